@@ -1,0 +1,1 @@
+"""Read, check and index check-ins; local time; the simulated city."""

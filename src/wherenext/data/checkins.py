@@ -1,0 +1,50 @@
+"""Check-ins after reading: checked, without repeats, and in one fixed order."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import polars as pl
+
+from wherenext.data.clock import Clock
+
+VISIT_SCHEMA = pl.Schema(
+    {"user": pl.String, "place": pl.String, "time": pl.Datetime("us", "UTC"), "utc_offset": pl.Int32}
+)
+PLACE_SCHEMA = pl.Schema(
+    {
+        "place": pl.String,
+        "name": pl.String,
+        "lat": pl.Float64,
+        "lon": pl.Float64,
+        "category": pl.String,
+        "public": pl.Boolean,
+        "closed": pl.Boolean,
+        "zone": pl.String,
+    }
+)
+FRIEND_SCHEMA = pl.Schema({"user": pl.String, "friend": pl.String})
+
+
+@dataclass(frozen=True, eq=False)
+class Checkins:
+    """Who went where and when, with what is known of the places and of friendships.
+
+    `visits` has whole seconds, is unique and is sorted by time, place and user. `utc_offset` is local time minus
+    UTC in seconds. It also has a `trajectory` column where the input did.
+    `places` is sorted by id and covers every visited place. `public` and `closed` are never null.
+    `friends` is sorted and lists each friendship both ways.
+    """
+
+    visits: pl.DataFrame
+    places: pl.DataFrame
+    friends: pl.DataFrame
+    clock: Clock
+
+    @cached_property
+    def frame(self) -> pl.DataFrame:
+        """One row a check-in: user, place, time (UTC), lat, lon, category."""
+        places = self.places.select("place", "lat", "lon", "category")
+        return self.visits.select("user", "place", "time").join(places, on="place", how="left", maintain_order="left")
+
+    def __len__(self) -> int:
+        return self.visits.height
