@@ -1,11 +1,12 @@
 """Check-ins after reading: checked, without repeats, and in one fixed order."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 
 import polars as pl
 
 from wherenext.data.clock import Clock
+from wherenext.data.summary import Summary
 
 VISIT_SCHEMA = pl.Schema(
     {"user": pl.String, "place": pl.String, "time": pl.Datetime("us", "UTC"), "utc_offset": pl.Int32}
@@ -33,12 +34,14 @@ class Checkins:
     UTC in seconds. It also has a `trajectory` column where the input did.
     `places` is sorted by id and covers every visited place. `public` and `closed` are never null.
     `friends` is sorted and lists each friendship both ways.
+    `summary` tells how the input was read, and is empty for check-ins that were not read from any.
     """
 
     visits: pl.DataFrame
     places: pl.DataFrame
     friends: pl.DataFrame
     clock: Clock
+    summary: Summary = field(default_factory=Summary, repr=False)
 
     @cached_property
     def frame(self) -> pl.DataFrame:

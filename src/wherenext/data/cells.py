@@ -1,0 +1,85 @@
+"""A table's column as ids, numbers, flags or coordinates. An empty cell is null, and an unreadable one an error."""
+
+import polars as pl
+
+from wherenext.data.ids import LARGEST_EXACT_FLOAT
+from wherenext.data.table import Table
+from wherenext.errors import InputError
+
+# What exports write for a missing number or time. In a column of ids these are ids.
+MISSING = ["na", "n/a", "#n/a", "nan", "nat", "null", "none", "nil", "\\n", "-", "--", "–", "—", "?", "<na>"]
+_YES = ["true", "t", "yes", "y", "1", "1.0", "x"]
+_NO = ["false", "f", "no", "n", "0", "0.0"]
+
+
+def read_text(table: Table, column: str) -> pl.Series:
+    if column not in table:
+        return pl.repeat(None, table.frame.height, dtype=pl.String, eager=True).alias(column)
+    values = table.frame[column]
+    return values.cast(pl.String).str.strip_suffix(".0") if values.dtype.is_float() else values.cast(pl.String)
+
+
+def read_ids(table: Table, column: str) -> pl.Series:
+    """Text, in which 42, "42" and 42.0 from a frame are one id."""
+    values = table.frame[column]
+    if values.dtype.is_float() or values.dtype.is_decimal():
+        whole = values.cast(pl.Int128, strict=False)
+        bad = whole.cast(values.dtype, strict=False).ne_missing(values)
+        if values.dtype.is_float():  # beyond this, neighbouring ids have already been rounded into one
+            bad |= values.abs() >= (LARGEST_EXACT_FLOAT if values.dtype == pl.Float64 else 2**24)
+        table.refuse(column, bad, "an id", "Keep ids as text or as integers.")
+        values = whole
+    elif values.dtype == pl.Boolean or values.dtype.is_temporal():
+        table.refuse(column, values.is_not_null(), "an id", "Keep ids as text or as integers.")
+    return values.cast(pl.String)
+
+
+def read_numbers(table: Table, column: str, meaning: str = "a number") -> pl.Series:
+    """Floats, from text with a decimal point or a decimal comma."""
+    values = table.frame[column]
+    if values.dtype.is_numeric():
+        return values.cast(pl.Float64)
+    text = values.cast(pl.String)
+    numbers = text.cast(pl.Float64, strict=False)
+    if numbers.null_count() > text.null_count():
+        spelt = text.str.replace_many({",": ".", "−": "-", "°": "", "'-": "-"})
+        if column in ("lat", "lon"):
+            ahead, behind = ("N", "S") if column == "lat" else ("E", "W")
+            spelt = spelt.str.replace(rf"^([\d.]+)\s*{ahead}$", "$1").str.replace(rf"^([\d.]+)\s*{behind}$", "-$1")
+        numbers = spelt.cast(pl.Float64, strict=False)
+        table.refuse(column, numbers.is_null() & is_filled(text), meaning, "Write a plain number, or leave it empty.")
+    return numbers.fill_nan(None)
+
+
+def read_flags(table: Table, column: str) -> pl.Series:
+    text = read_text(table, column).str.to_lowercase()
+    yes = text.is_in([*_YES, column])
+    table.refuse(column, ~yes & ~text.is_in(_NO) & is_filled(text), "yes or no", "Write true or false.")
+    return yes.fill_null(False)
+
+
+def read_coordinates(table: Table) -> pl.DataFrame:
+    """`lat` and `lon`, both null where either is empty or out of range, or at (0, 0)."""
+    if ("lat" in table) != ("lon" in table):
+        found, missing = ("lat", "lon") if "lat" in table else ("lon", "lat")
+        raise InputError(
+            f'{table.name}: column "{table.headers[found]}" has no {missing} column beside it. '
+            f"Name it with --column {missing}=NAME, or leave both out with --column {found}="
+        )
+    if "lat" not in table:
+        return pl.DataFrame({name: read_text(table, name).cast(pl.Float64) for name in ("lat", "lon")})
+    lat, lon = read_numbers(table, "lat", "a latitude"), read_numbers(table, "lon", "a longitude")
+    given = ((lat != 0) | (lon != 0)) & lat.is_not_null() & lon.is_not_null()
+    beyond = given & (lat.abs() > 90)
+    if beyond.sum() > 0.9 * given.sum():
+        row = beyond.arg_true()[0]
+        raise InputError(
+            f'{table.where(row)}: the latitudes in column "{table.headers["lat"]}" are beyond ±90 throughout, such as '
+            f"{lat[row]}. The latitude and longitude columns look swapped. Swap them, or name them with --column."
+        )
+    usable = given & ~beyond & (lon.abs() <= 180)
+    return pl.select(lat=pl.when(usable).then(lat), lon=pl.when(usable).then(lon))
+
+
+def is_filled(text: pl.Series) -> pl.Series:
+    return (~text.str.to_lowercase().is_in(MISSING)).fill_null(False)

@@ -1,0 +1,22 @@
+"""Friendships as one undirected graph."""
+
+import polars as pl
+
+from wherenext.data.cells import read_ids
+from wherenext.data.summary import SourceSummary
+from wherenext.data.table import Table
+
+
+def read_friendships(table: Table, users: pl.Series) -> tuple[pl.DataFrame, SourceSummary, int]:
+    """Each friendship between two of `users`, both ways; and how many others involve someone with no check-ins."""
+    summary = SourceSummary.of(table, "friendships")
+    pairs = pl.DataFrame([read_ids(table, "user"), read_ids(table, "friend")])
+    pairs = pairs.filter(
+        summary.keep(table, {"no user": pairs["user"].is_null(), "no friend": pairs["friend"].is_null()})
+    )
+    pairs = pairs.filter(pl.col("user") != pl.col("friend"))
+    pairs = pl.concat([pairs, pairs.select(user="friend", friend="user")]).unique()
+    known = pairs.filter(pl.col("user").is_in(users.implode()), pl.col("friend").is_in(users.implode()))
+    if known.is_empty():
+        summary.notes.append("no friendship joins two users who have check-ins; check that the ids are the same")
+    return known.sort("user", "friend"), summary, (pairs.height - known.height) // 2

@@ -1,0 +1,117 @@
+"""Any file or frame as a table with our column names. Every reader starts here."""
+
+import io
+import os
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any
+
+import polars as pl
+
+from wherenext.data.columns import ColumnChoices, TableKind, match_columns
+from wherenext.data.delimited import read_rows
+from wherenext.data.files import as_utf8, read_bytes
+from wherenext.data.frames import open_frame
+from wherenext.data.header import SEPARATORS, find_header
+from wherenext.data.json_lines import looks_like_json, read_records
+from wherenext.errors import InputError, unknown_name
+
+Source = Any  # a path, or a pandas, Polars or Arrow frame
+
+
+@dataclass(frozen=True, eq=False)
+class Table:
+    """`frame` has our columns, as text or as a frame typed them, and `line`. `headers` gives their names for them."""
+
+    name: str
+    frame: pl.DataFrame
+    headers: dict[str, str] = field(default_factory=dict)
+    form: str = "frame"
+    unit: str = "row"
+
+    def __contains__(self, column: str) -> bool:
+        return column in self.frame.columns
+
+    def refuse(self, column: str, bad: pl.Series, meaning: str, advice: str) -> None:
+        """Raise for the first row where `bad` holds, if there is one."""
+        if bad.any():
+            row = bad.arg_true()[0]
+            others = f" {count:,} more like it follow." if (count := int(bad.sum()) - 1) else ""
+            raise InputError(
+                f'{self.where(row)}: cannot read "{self.frame[column][row]!s:.80}" in column '
+                f'"{self.headers.get(column, column)}" as {meaning}. {advice}{others}'
+            )
+
+    def only(self, rows: pl.Series) -> "Table":
+        return self if rows.all() else replace(self, frame=self.frame.filter(rows))
+
+    def where(self, row: int) -> str:
+        return f"{self.name}, {self.unit} {self.frame['line'][row]}"
+
+
+def read_table(source: Source, kind: TableKind, columns: ColumnChoices | None = None, *, strict: bool = True) -> Table:
+    """Find a kind's columns in a file or a frame. `strict` makes it an error to choose a column that is not there."""
+    chosen = {ours: None if theirs == "" else theirs for ours, theirs in (columns or {}).items()}
+    for ours in chosen:
+        if ours not in kind.names:
+            raise unknown_name(f"column of {kind.title}", ours, kind.names)
+    if isinstance(source, str | os.PathLike):
+        table = _from_file(Path(source).expanduser(), kind, chosen, strict)
+    else:
+        table = _from_columns(f"the frame of {kind.title}", "frame", *open_frame(source), kind, chosen, strict)
+    if table.frame.is_empty() and not kind.may_be_empty:
+        raise InputError(f"{table.name} has a header but no rows: it holds no {kind.title}.")
+    return table
+
+
+def named_columns(title: str, required: Sequence[str], optional: Sequence[str] = ()) -> TableKind:
+    """A kind for `read_table` whose columns go by their own names, in any case."""
+    return TableKind(title, tuple(required), dict.fromkeys([*required, *optional], ""))
+
+
+def _from_file(path: Path, kind: TableKind, chosen: ColumnChoices, strict: bool) -> Table:
+    name, data = str(path), read_bytes(path)
+    if data.startswith(b"PAR1"):
+        try:
+            frame = pl.read_parquet(io.BytesIO(data))
+        except (pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError):
+            raise InputError(f"{name}: the Parquet file is truncated or damaged. Write it again.") from None
+        return _from_columns(name, "Parquet", *open_frame(frame), kind, chosen, strict)
+    data = as_utf8(data, name)
+    if looks_like_json(data):
+        frame, lines = read_records(data, name)
+        table = _from_columns(name, "JSON Lines", *open_frame(frame), kind, chosen, strict)
+        return Table(name, table.frame.with_columns(line=lines), table.headers, table.form, "line")
+    header = find_header(data, kind, chosen, name, strict=strict)
+    headers = {ours: header.names[at] if header.names else str(at + 1) for ours, at in header.positions.items()}
+    layout = f"header on line {header.start}" if header.names else header.layout
+    return Table(name, read_rows(data, header, name), headers, f"{SEPARATORS[header.separator]}, {layout}", "line")
+
+
+def _from_columns(
+    name: str,
+    form: str,
+    names: list[str],
+    column_at: Callable[[int], pl.Series],
+    kind: TableKind,
+    chosen: ColumnChoices,
+    strict: bool,
+) -> Table:
+    positions = match_columns(names, kind, chosen, name, strict=strict)
+    frame = pl.DataFrame({ours: _tidy(column_at(at), names[at], name) for ours, at in positions.items()})
+    return Table(name, frame.with_row_index("line", 1), {ours: names[at] for ours, at in positions.items()}, form)
+
+
+def _tidy(column: pl.Series, header: str, name: str) -> pl.Series:
+    """Null for every kind of empty value, and plain text for every kind of text."""
+    if column.dtype.is_float():
+        return column.fill_nan(None)
+    if column.dtype.is_numeric() or column.dtype in (pl.Datetime, pl.Date, pl.Boolean):
+        return column
+    if column.dtype == pl.List(pl.String):  # several categories
+        column = column.list.join(", ")
+    try:
+        return column.cast(pl.String).str.strip_chars().replace("", None)
+    except pl.exceptions.PolarsError:
+        raise InputError(f'{name}: column "{header}" holds {column.dtype}. Give one plain value a row.') from None
