@@ -71,7 +71,7 @@ def read_coordinates(table: Table) -> pl.DataFrame:
     lat, lon = read_numbers(table, "lat", "a latitude"), read_numbers(table, "lon", "a longitude")
     given = ((lat != 0) | (lon != 0)) & lat.is_not_null() & lon.is_not_null()
     beyond = given & (lat.abs() > 90)
-    if beyond.sum() > 0.9 * given.sum():
+    if beyond.sum() * 10 > given.sum() * 9:
         row = beyond.arg_true()[0]
         raise InputError(
             f'{table.where(row)}: the latitudes in column "{table.headers["lat"]}" are beyond ±90 throughout, such as '

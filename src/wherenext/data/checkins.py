@@ -9,7 +9,7 @@ from wherenext.data.clock import Clock
 from wherenext.data.summary import Summary
 
 VISIT_SCHEMA = pl.Schema(
-    {"user": pl.String, "place": pl.String, "time": pl.Datetime("us", "UTC"), "utc_offset": pl.Int32}
+    {"user": pl.String(), "place": pl.String(), "time": pl.Datetime("us", "UTC"), "utc_offset": pl.Int32()}
 )
 PLACE_SCHEMA = pl.Schema(
     {

@@ -19,27 +19,32 @@ def read_rows(text: bytes, header: Header, name: str) -> pl.DataFrame:
         start = text.find(b"\n", start) + 1 or len(text)
     body = text[start:]
     # Two spare columns catch a row with too many cells, whose values would otherwise land in the wrong columns.
-    schema = dict.fromkeys(map(str, range(header.width + 2)), pl.String)
+    columns = [str(at) for at in range(header.width + 2)]
     quoted = b'"' in body and _is_quoted_by_the_book(body, header.separator)
     if b'"' in body and not quoted and header.separator != "\t":
-        rows = _read_loosely(body, header, list(schema), name)
+        scan = _read_loosely(body, header, columns, name).lazy()
     else:
-        rows = _read_quickly(body, header, list(schema), quoted=quoted)
+        scan = _scan(body, header, columns, quoted=quoted)
 
-    cells = [pl.col(column).str.strip_chars().replace("", None) for column in schema]
-    rows = rows.lazy().with_columns(cells).filter(pl.any_horizontal(pl.col(*schema).is_not_null())).collect()
-    spilt = rows.filter(pl.any_horizontal(pl.col(*list(schema)[-2:]).is_not_null()))
-    spilt = spilt.filter(~pl.col("0").str.starts_with("#").fill_null(False))
+    cells = {column: _trimmed(column) for column in columns}
+    spare = pl.when(~cells["0"].str.starts_with("#").fill_null(False)).then(pl.coalesce(map(_trimmed, columns[-2:])))
+    ours = {ours: cells[str(at)] for ours, at in header.positions.items()}
+    rows = scan.filter(pl.coalesce(cells.values()).is_not_null()).select("line", spare=spare, **ours).collect()
+    spilt = rows.filter(pl.col("spare").is_not_null())
     if spilt.height:
-        extra = spilt[str(header.width)][0] or spilt[str(header.width + 1)][0]
         raise InputError(
-            f'{name}, line {spilt["line"][0]}: "{extra:.80}" lies beyond the {header.width} columns. '
+            f'{name}, line {spilt["line"][0]}: "{spilt["spare"][0]:.80}" lies beyond the {header.width} columns. '
             "Put quotes around any value that holds the separator."
         )
     if header.names:  # files joined with `cat` repeat their header
-        same = [pl.col(str(at)).str.strip_prefix("\ufeff") == header.names[at] for at in header.positions.values()]
+        same = [pl.col(ours).str.ends_with(header.names[at]) for ours, at in header.positions.items()]
         rows = rows.filter(~pl.all_horizontal(same).fill_null(False)) if len(same) > 1 else rows
-    return rows.select("line", **{ours: str(at) for ours, at in header.positions.items()})
+    return rows.drop("spare")
+
+
+def _trimmed(column: str) -> pl.Expr:
+    cell = pl.col(column).str.strip_chars()
+    return pl.when(cell != "").then(cell)
 
 
 def _is_quoted_by_the_book(body: bytes, separator: str) -> bool:
@@ -51,19 +56,18 @@ def _is_quoted_by_the_book(body: bytes, separator: str) -> bool:
     return bool(pl.Series([body]).cast(pl.String).str.contains(rf"\A{cell}(?:[\n{between}]{cell})*\z").item())
 
 
-def _read_quickly(body: bytes, header: Header, columns: list[str], *, quoted: bool) -> pl.DataFrame:
-    rows = pl.read_csv(
+def _scan(body: bytes, header: Header, columns: list[str], *, quoted: bool) -> pl.LazyFrame:
+    rows = pl.scan_csv(
         header.separator.join(columns).encode() + b"\n" + body,
         separator=header.separator,
         quote_char='"' if quoted else None,
         infer_schema=False,
         truncate_ragged_lines=True,
-    )
-    line = pl.int_range(pl.len(), dtype=pl.UInt32) + header.start + 1
-    if quoted and body.count(b"\n") + (not body.endswith(b"\n")) != rows.height:
-        breaks = pl.sum_horizontal(pl.col(columns).str.count_matches("\n", literal=True))
-        line += breaks.cum_sum() - breaks
-    return rows.with_columns(line=line)
+    ).with_row_index("line", header.start + 1)
+    if not quoted:
+        return rows
+    breaks = pl.sum_horizontal(pl.col(columns).str.count_matches("\n", literal=True))
+    return rows.with_columns(pl.col("line") + breaks.cum_sum() - breaks)
 
 
 def _read_loosely(body: bytes, header: Header, columns: list[str], name: str) -> pl.DataFrame:
@@ -73,7 +77,7 @@ def _read_loosely(body: bytes, header: Header, columns: list[str], name: str) ->
     schema = pl.Schema({"line": pl.UInt32} | dict.fromkeys(columns, pl.String))
     padding = [None] * len(columns)
     batches: list[pl.DataFrame] = []
-    batch: list[list[object]] = []
+    batch: list[list[str | int | None]] = []
     done = 0
     try:
         for cells in reader:

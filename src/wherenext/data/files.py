@@ -53,7 +53,8 @@ def as_utf8(data: bytes, name: str) -> bytes:
         if data.startswith(signatures):
             raise InputError(f"{name} is {form}. {_FORMS}")
     match = from_bytes(data, steps=1, chunk_size=256, cp_isolation=_ENCODINGS, preemptive_behaviour=False).best()
-    if match is None or b"\0" in (text := match.output()):
+    # Text that is UTF-8 already is not copied, which saves seconds on a large file.
+    if match is None or b"\0" in (text := data if match.encoding in ("ascii", "utf_8") else match.output()):
         raise InputError(f"{name} is not a text file. {_FORMS}")
     if b"\r" in text:
         text = text.replace(b"\r\r\n", b"\n").replace(b"\r\n", b"\n").replace(b"\r", b"\n")

@@ -3,7 +3,6 @@
 import os
 import warnings
 from collections.abc import Iterator, Mapping
-from dataclasses import replace
 
 import polars as pl
 
@@ -12,7 +11,7 @@ from wherenext.data.clock import Clock
 from wherenext.data.columns import ColumnChoices, TableKind, plain, position_of
 from wherenext.data.friends import read_friendships
 from wherenext.data.kinds import CHECKINS, FRIENDS, PLACES
-from wherenext.data.local_time import localise
+from wherenext.data.order import settle_visits
 from wherenext.data.places import describe_places, read_place_rows, settle_places
 from wherenext.data.summary import InputWarning, Summary
 from wherenext.data.table import Source, Table, read_table
@@ -34,7 +33,7 @@ def read_checkins(
 
     `columns` maps our names to the input's headers, or to positions from 1: `{"user": "customer", "places.lat": 3}`.
     `timezone` is the zone of times that name none. `time_format` is a `strptime` format, "unix" or "excel".
-    Raises `InputError` for what cannot be read, and gives an `InputWarning` when rows are set aside.
+    Raises `InputError` for what cannot be read, and gives an `InputWarning` for each of `summary.warnings()`.
     """
     timezone = None if timezone is None else str(timezone)
     _check_options(columns, timezone, time_format)
@@ -53,7 +52,7 @@ def read_checkins(
         sources.append(about)
     all_places = settle_places(visited, listed)
     clock = _clock(parts, all_places, timezone)
-    visits, local_time = _settle_visits(rows, all_places, clock)
+    visits, local_time = settle_visits(rows, all_places, clock)
 
     users, friendships, strangers = visits["user"].unique(), pl.DataFrame(schema=FRIEND_SCHEMA), 0
     if friends is not None:
@@ -74,8 +73,8 @@ def read_checkins(
         friendships_without_checkins=strangers,
         local_time=local_time,
     )
-    if summary.rows_set_aside:
-        warnings.warn(" ".join(summary.warnings()), InputWarning, stacklevel=2)
+    for line in summary.warnings():
+        warnings.warn(line, InputWarning, stacklevel=2)
     return Checkins(visits, all_places, friendships, clock, summary)
 
 
@@ -124,34 +123,3 @@ def _clock(parts: list[VisitRows], places: pl.DataFrame, timezone: str | None) -
         date_order=agreed([part.date_order for part in parts if part.date_order]),
         time_format=agreed([part.time_format for part in parts if part.time_format]),
     )
-
-
-def _settle_visits(rows: pl.DataFrame, places: pl.DataFrame, clock: Clock) -> tuple[pl.DataFrame, dict[str, int]]:
-    """Visits in their fixed order without repeats, and where their local time came from."""
-    index = places.select("place", pl.col("zone").cast(pl.Categorical)).with_row_index("rank")
-    rows = rows.drop("lat", "lon", "name", "category", strict=False).join(index, on="place")
-    if "own" in rows.columns:
-        from_file = rows["own"].is_not_null() | rows["own_zone"].is_not_null()
-        rows = rows.with_columns(zone=pl.coalesce("own_zone", "zone"), from_file=from_file)
-    else:
-        rows = rows.with_columns(own=pl.lit(None, pl.Int32), from_file=False)
-    times = localise(rows.with_columns(usual=pl.lit(0, pl.Int32)), replace(clock, naive_zone=None))
-
-    unplaced = ~pl.col("from_file") & pl.col("zone").is_null()
-    assumed = unplaced & (pl.col("stated").fill_null(0) == 0) & pl.lit(clock.local_zone is not None)
-    counts = rows.select(
-        pl.col("from_file").sum().alias("the file's offset column"),
-        (~pl.col("from_file") & ~unplaced).sum().alias("the zone at the place's coordinates"),
-        assumed.sum().alias(f"{clock.local_zone}, for places with no coordinates"),
-        (unplaced & ~assumed).sum().alias("the time as written"),
-    ).row(0, named=True)
-
-    # One integer orders by time and place, which is several times quicker than sorting by the ids.
-    extra = ["trajectory"] if "trajectory" in rows.columns else []
-    moment = times["seconds"] * places.height + rows["rank"]
-    visits = rows.select("user", "place", *extra, moment=moment).hstack(times)
-    visits = visits.sort("moment", "user", "utc_offset", *extra, nulls_last=True)
-    repeat = (pl.col("moment") == pl.col("moment").shift()) & (pl.col("user") == pl.col("user").shift())
-    time = (pl.col("seconds") * 1_000_000).cast(pl.Datetime("us", "UTC")).alias("time")
-    visits = visits.filter(~repeat.fill_null(False)).select("user", "place", time, "utc_offset", *extra)
-    return visits, {source: count for source, count in counts.items() if count}

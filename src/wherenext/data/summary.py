@@ -11,7 +11,7 @@ LINES_SHOWN = 5
 
 
 class InputWarning(UserWarning):
-    """Some of the input was set aside."""
+    """Some of the input was set aside, or tells less than it might seem to."""
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,61 @@
+"""`wherenext inspect`: what was read, how, and what was set aside."""
+
+from typing import TYPE_CHECKING
+
+from wherenext.cli.options import Columns, Files, Friends, Json, Places, TimeFormat, Timezone, read_input
+from wherenext.cli.output import print_json, print_table, say
+
+if TYPE_CHECKING:
+    from wherenext.data.summary import SourceSummary, Summary
+
+
+def inspect(
+    files: Files,
+    friends: Friends = None,
+    places: Places = None,
+    column: Columns = None,
+    timezone: Timezone = None,
+    time_format: TimeFormat = None,
+    as_json: Json = False,
+) -> None:
+    """Show what was read, how, and what was set aside."""
+    summary = read_input(files, friends, places, column, timezone, time_format).summary
+    if as_json:
+        print_json(summary.as_dict())
+        return
+    for source in summary.sources:
+        print_table([source.holds, source.name], _about_source(source))
+        say()
+    print_table(["in all", ""], _totals(summary))
+
+
+def _about_source(source: "SourceSummary") -> list[tuple[str, str]]:
+    return [
+        ("form", source.form),
+        ("columns", ", ".join(f"{ours}={theirs}" for ours, theirs in source.columns.items())),
+        ("rows", f"{source.rows:,}"),
+        *([("times", source.times)] if source.times else []),
+        *(("note", str(remark)) for remark in [*source.set_aside, *source.notes]),
+    ]
+
+
+def _totals(summary: "Summary") -> list[tuple[str, str]]:
+    def counted(total: int, parts: dict[str, int]) -> str:
+        return "; ".join([f"{total:,}", *(f"{count:,} {label}" for label, count in parts.items() if count)])
+
+    places = {
+        "without coordinates": summary.places_without_coordinates,
+        "without a category": summary.places_without_category,
+        "without check-ins": summary.places_without_checkins,
+    }
+    strangers = {"more left out, as one side has no check-ins": summary.friendships_without_checkins}
+    return [
+        ("check-ins", f"{summary.checkins:,}"),
+        ("repeats merged", f"{summary.repeats:,}"),
+        ("rows set aside", f"{summary.rows_set_aside:,}"),
+        ("users", f"{summary.users:,}"),
+        ("places", counted(summary.places, places)),
+        ("friendships", counted(summary.friendships, strangers)),
+        ("period", f"{summary.first} to {summary.last}"),
+        *(("local time", f"{source} ({count:,} rows)") for source, count in summary.local_time.items()),
+    ]
