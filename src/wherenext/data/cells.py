@@ -1,5 +1,7 @@
 """A table's column as ids, numbers, flags or coordinates. An empty cell is null, and an unreadable one an error."""
 
+from collections.abc import Callable
+
 import polars as pl
 
 from wherenext.data.ids import LARGEST_EXACT_FLOAT
@@ -17,6 +19,11 @@ def read_text(table: Table, column: str) -> pl.Series:
         return pl.repeat(None, table.frame.height, dtype=pl.String, eager=True).alias(column)
     values = table.frame[column]
     return values.cast(pl.String).str.strip_suffix(".0") if values.dtype.is_float() else values.cast(pl.String)
+
+
+def read_label(table: Table, column: str) -> pl.Series:
+    """A name or a category, with accents and spaces in one form, so that labels that look equal are equal."""
+    return read_text(table, column).str.normalize("NFC").str.replace_all("\xa0", " ", literal=True)
 
 
 def read_ids(table: Table, column: str) -> pl.Series:
@@ -83,3 +90,9 @@ def read_coordinates(table: Table) -> pl.DataFrame:
 
 def is_filled(text: pl.Series) -> pl.Series:
     return (~text.str.to_lowercase().is_in(MISSING)).fill_null(False)
+
+
+def each_distinct(text: pl.Series, read: Callable[[str], int | None]) -> pl.Series:
+    distinct = text.drop_nulls().unique()
+    values = pl.Series([read(value) for value in distinct], dtype=pl.Int64)
+    return text.replace_strict(distinct, values, default=None, return_dtype=pl.Int64)

@@ -41,20 +41,22 @@ class Clock:
 
         `zone` is the zone of the place concerned. `usual_offset` is used when nothing better is known.
         """
+        if isinstance(time, int) and time.bit_length() > 64:  # Python refuses even to print the longest
+            raise InputError("Cannot read a number of over 19 digits as a time. Give Unix seconds.")
         written = self._read(time)
         if written is None or not 0 <= written[0] < END:
             raise InputError(
                 f'Cannot read "{time!s:.80}" as a time from 1970 to 2099. Write it like 2013-02-01T18:00:00Z.'
             )
         wall, stated = written
+        if stated is None and self.naive_zone:
+            stated = offset_at_wall_time(self.naive_zone, wall)
         # A time in UTC says nothing of local time, but one with another offset does.
         local_zone = zone or (None if stated else self.local_zone)
         if stated is not None:
             seconds = wall - stated
-        elif naive_zone := self.naive_zone or local_zone:
-            seconds = wall - offset_at_wall_time(naive_zone, wall)
         else:
-            seconds = wall - int(usual_offset)
+            seconds = wall - (offset_at_wall_time(local_zone, wall) if local_zone else int(usual_offset))
         return seconds, offset_at_instant(local_zone, seconds) if local_zone else stated or int(usual_offset)
 
     def _read(self, time: object) -> Written | None:
@@ -84,13 +86,11 @@ class Clock:
         parts = re.match(time_text.PARTS, text)
         if not parts:
             return None
-        days = {order: time_text.day_start(parts["day"] + (parts["year"] or ""), order) for order in DATE_ORDERS}
-        day = days.get(self.date_order or "")
-        if day is None:
-            readings = set(days.values()) - {None}
-            if len(readings) > 1:
-                raise InputError(f'Cannot tell the day from the month in "{text}". Write it like 2013-02-01 18:00.')
-            day = readings.pop() if readings else None
+        orders = [self.date_order] if self.date_order else DATE_ORDERS
+        days = {time_text.day_start(parts["day"] + (parts["year"] or ""), order) for order in orders} - {None}
+        if len(days) > 1:
+            raise InputError(f'Cannot tell the day from the month in "{text}". Write it like 2013-02-01 18:00.')
+        day = days.pop() if days else None
         second = time_text.second_of_day(parts["clock"] + (parts["half"] or "")) if parts["clock"] else 0
         stated = time_text.zone_offset(parts["zone"]) if parts["zone"] else None
         if day is None or second is None or (parts["zone"] and stated is None):

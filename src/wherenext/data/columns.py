@@ -29,11 +29,13 @@ class TableKind:
     layouts: tuple[Layout, ...] = ()
     may_be_empty: bool = False
     option_prefix: str = ""
+    not_by_own_name: tuple[str, ...] = ()
     _ranks: dict[str, dict[str, int]] = field(default_factory=dict, init=False, repr=False)
 
     def __post_init__(self) -> None:
         for ours, usual in self.names.items():
-            tiers = list(enumerate(f"{plain(ours)} {usual}".split("|")))
+            own = "" if ours in self.not_by_own_name else plain(ours)
+            tiers = list(enumerate(f"{own} {usual}".split("|")))
             self._ranks[ours] = {name: rank for rank, tier in reversed(tiers) for name in tier.split()}
 
     def candidates(self, ours: str, headers: Sequence[str]) -> list[int]:

@@ -14,7 +14,8 @@ MAX_LINE_BYTES = 2**20
 MAX_EXPANSION = 200  # check-ins compress 3 to 20 times
 _CHUNK = 2**26
 
-_ENCODINGS = ["ascii", "utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32", "cp1252", "latin_1"]
+# Only the first bytes are judged on looks, so the encoding that decodes the whole file wins, whatever names it holds.
+_ENCODINGS = ["utf_8", "utf_16", "utf_32", "cp1252", "latin_1"]
 _OTHER_FORMS = {
     (b"\x89PNG", b"\xff\xd8\xff", b"GIF87a", b"GIF89a", b"II*\0", b"MM\0*"): "a picture, not a table",
     (b"%PDF-",): "a PDF, not a table",
@@ -52,13 +53,17 @@ def as_utf8(data: bytes, name: str) -> bytes:
     for signatures, form in _OTHER_FORMS.items():
         if data.startswith(signatures):
             raise InputError(f"{name} is {form}. {_FORMS}")
-    match = from_bytes(data, steps=1, chunk_size=256, cp_isolation=_ENCODINGS, preemptive_behaviour=False).best()
+    match = from_bytes(
+        data, steps=1, chunk_size=4, threshold=99, cp_isolation=_ENCODINGS, preemptive_behaviour=False
+    ).best()
     # Text that is UTF-8 already is not copied, which saves seconds on a large file.
-    if match is None or b"\0" in (text := data if match.encoding in ("ascii", "utf_8") else match.output()):
-        raise InputError(f"{name} is not a text file. {_FORMS}")
+    if match is None or b"\0" in (text := data if match.encoding == "utf_8" else match.output()):
+        raise InputError(f"{name} is not text: it holds NUL bytes. {_FORMS} UTF-16 needs its byte-order mark.")
     if b"\r" in text:
         text = text.replace(b"\r\r\n", b"\n").replace(b"\r\n", b"\n").replace(b"\r", b"\n")
     text = text.removeprefix("\ufeff".encode()).removesuffix(b"\x1a")  # DOS programs end a file with Ctrl-Z
+    if b"```" in text[-8:]:  # pasted with its code fence
+        text = text.rstrip().removesuffix(b"```")
     if not text or text.isspace():
         raise InputError(f"{name} is empty.")
     _check_line_lengths(text, name)

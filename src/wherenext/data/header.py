@@ -39,7 +39,7 @@ def find_header(text: bytes, kind: TableKind, chosen: ColumnChoices, name: str, 
     if not lines:
         raise InputError(f"{name} is empty.")
     best = max(lines, key=lambda line: len(_named(line, kind, chosen)))
-    named = _named(best, kind, chosen)
+    named = set() if _is_like_the_others(best, lines) else _named(best, kind, chosen)
     if len(named) < 2 or (not named >= set(kind.required) and best is not lines[0]):
         headerless = _by_position(lines, kind, chosen, name) or _by_layout(lines, kind, chosen, best if named else None)
         if headerless:
@@ -79,7 +79,13 @@ def _named(line: _Line, kind: TableKind, chosen: ColumnChoices) -> set[str]:
 
 
 def _is_title(line: _Line) -> bool:
-    return line.cells[0].startswith("#") or sum(map(bool, line.cells)) < 2
+    return line.cells[0].startswith("#") or (sum(map(bool, line.cells)) < 2 and not line.cells[0].isdigit())
+
+
+def _is_like_the_others(line: _Line, lines: list[_Line]) -> bool:
+    """Whether a line such as `user1,user2` is a row: others differ from it only in their digits."""
+    shape = re.sub(r"\d+", "0", "\t".join(line.cells))
+    return any(other.cells != line.cells and re.sub(r"\d+", "0", "\t".join(other.cells)) == shape for other in lines)
 
 
 def _by_position(lines: list[_Line], kind: TableKind, chosen: ColumnChoices, name: str) -> Header | None:

@@ -17,7 +17,7 @@ _DECODER = json.JSONDecoder(
 
 
 def looks_like_json(text: bytes) -> bool:
-    return re.match(rb'\s*(\[\s*)?\{\s*["}]', text) is not None
+    return re.match(rb'(\s|(#|//|```).*\n)*(\[\s*)?\{\s*["}]', text[:10_000]) is not None
 
 
 def read_records(text: bytes, name: str) -> tuple[pl.DataFrame, pl.Series]:
@@ -42,7 +42,7 @@ def read_records(text: bytes, name: str) -> tuple[pl.DataFrame, pl.Series]:
 
 def _records(text: str, name: str) -> Iterator[tuple[int, object]]:
     """Also reads records that are indented over several lines, or listed in one array."""
-    between = re.compile(r"[\s,\[\]]*")
+    between = re.compile(r"(?:[\s,\[\]]+|(?:#|//|```).*)*")
     at, counted, line = 0, 0, 1
     while (gap := between.match(text, at)) and (at := gap.end()) < len(text):
         line += text.count("\n", counted, at)

@@ -20,7 +20,7 @@ _PLACE_DETAILS = {
 _NAME = "placename venuename poiname locationname spotname"
 
 _CELL = r"[^\t]*"
-_DEGREES = r"(?:[-+−]?\d{1,3}(?:[.,]\d+)?(?:[eE]-\d+)?)?"
+_DEGREES = r"(?:[-+−]?\d{1,3}(?:[.,]\d+)?(?:[eE][-+]?\d+)?)?"
 _FRACTIONAL_DEGREES = r"[-+−]?\d{1,3}[.,]\d+"
 _WHEN = r"(?:[^\t]*\d:\d\d[^\t]*|\d+[-/.]\d+[-/.]\d+|\d{9,})"
 
@@ -38,12 +38,13 @@ CHECKINS = TableKind(
         " | timezone tz offset",
         "trajectory": "trajectoryid trajid",
     },
+    not_by_own_name=("name",),  # among check-ins, a bare "name" may well be the person's
     layouts=(
         Layout("SNAP", ("user", "time", "lat", "lon", "place"), rf"{_CELL}\t{_WHEN}\t{_DEGREES}\t{_DEGREES}\t{_CELL}"),
         Layout(
             "Foursquare",
             ("user", "place", None, "category", "lat", "lon", "utc_offset", "time"),
-            rf"(?:{_CELL}\t){{4}}{_DEGREES}\t{_DEGREES}\t(?:[-+−]?\d+)?\t{_WHEN}",
+            rf"(?:{_CELL}\t){{4}}{_DEGREES}\t{_DEGREES}\t(?:[-+−]?\d+(?:\.0)?)?\t{_WHEN}",
         ),
     ),
 )
@@ -73,8 +74,8 @@ FRIENDS = TableKind(
     "friendships",
     required=("user", "friend"),
     names={
-        "user": "user1 userid1 user1id usera uid1 id1 node1 source src from fromnodeid follower " + _USER + " | u a",
-        "friend": "friendid fid user2 userid2 user2id userb uid2 id2 node2 target dst to tonodeid followee | | v b",
+        "user": "user1 userid1 user1id usera uid1 id1 node1 source src from fromnodeid follower " + _USER,
+        "friend": "friendid fid user2 userid2 user2id userb uid2 id2 node2 target dst to tonodeid followee",
     },
     layouts=(Layout("SNAP edges", ("user", "friend"), r"[^\t]+\t[^\t]+"),),
     option_prefix="friends.",

@@ -5,11 +5,10 @@ from collections.abc import Callable
 
 import polars as pl
 
-from wherenext.data.cells import MISSING, read_text
+from wherenext.data.cells import MISSING, each_distinct, read_text
 from wherenext.data.clock import Clock
 from wherenext.data.table import Table
 from wherenext.data.time_text import DAY, zone_offset
-from wherenext.data.times import each_distinct
 from wherenext.data.zones import offset_at_instant, offset_at_wall_time, zone_named
 from wherenext.errors import InputError
 
@@ -23,16 +22,14 @@ def localise(rows: pl.DataFrame, clock: Clock) -> pl.DataFrame:
     """
     wall, stated, own, usual, zones = (rows[name] for name in ("wall", "stated", "own", "usual", "zone"))
     zones = zones.cast(pl.Categorical)
+    if clock.naive_zone and stated.has_nulls():
+        stated = stated.fill_null(offsets_in(clock.naive_zone, _keep(wall, stated.is_null()), offset_at_wall_time))
     names_offset = (stated != 0).fill_null(False)
     if clock.local_zone and zones.has_nulls():
         zones = zones.zip_with(names_offset, zones.fill_null(clock.local_zone))
-
     if stated.has_nulls():
-        naive = _keep(wall, stated.is_null())
-        if clock.naive_zone:
-            stated = stated.fill_null(offsets_in(clock.naive_zone, naive, offset_at_wall_time))
-        else:
-            stated = stated.fill_null(own).fill_null(offsets_in(zones, naive, offset_at_wall_time)).fill_null(usual)
+        at_place = offsets_in(zones, _keep(wall, stated.is_null()), offset_at_wall_time)
+        stated = stated.fill_null(own).fill_null(at_place).fill_null(usual)
     seconds = wall - stated
     offset = own.fill_null(offsets_in(zones, _keep(seconds, own.is_null()), offset_at_instant))
     offset = offset.fill_null(stated.zip_with(names_offset, usual))

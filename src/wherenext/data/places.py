@@ -3,7 +3,7 @@
 import polars as pl
 from tzfpy import get_tz
 
-from wherenext.data.cells import read_coordinates, read_flags, read_ids, read_text
+from wherenext.data.cells import read_coordinates, read_flags, read_ids, read_label
 from wherenext.data.checkins import PLACE_SCHEMA
 from wherenext.data.summary import SourceSummary
 from wherenext.data.table import Table
@@ -12,10 +12,13 @@ from wherenext.data.table import Table
 def read_place_rows(table: Table) -> tuple[pl.DataFrame, SourceSummary]:
     """The places file, with one row a place."""
     summary = SourceSummary.of(table, "places")
-    table = table.only(summary.keep(table, {"no place": read_ids(table, "place").is_null()}))
+    ids = read_ids(table, "place")
+    last = table.frame["line"] == table.frame["line"][-1]
+    totals = last & ids.str.contains("(?i)^(grand )?totals?:?$")
+    table = table.only(summary.keep(table, {"no place": ids.is_null(), "totals": totals}))
     rows = read_coordinates(table).with_columns(
         read_ids(table, "place"),
-        *(read_text(table, name) for name in ("name", "category")),
+        *(read_label(table, name) for name in ("name", "category")),
         *(read_flags(table, name) for name in ("public", "closed")),
     )
     # Where rows disagree, take the side that offers the place to fewer people.

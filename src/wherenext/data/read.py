@@ -3,6 +3,7 @@
 import os
 import warnings
 from collections.abc import Iterator, Mapping
+from types import GeneratorType
 
 import polars as pl
 
@@ -89,8 +90,7 @@ def _check_options(columns: object, timezone: str | None, time_format: object) -
 
 def _checkin_tables(source: Source, columns: ColumnChoices) -> Iterator[Table]:
     """Among several files a chosen column need only be in one, as each may have its own form."""
-    several = isinstance(source, list | tuple | set | Iterator) and not hasattr(source, "read")
-    sources = list(source) if several and not hasattr(source, "__arrow_c_stream__") else [source]
+    sources = list(source) if isinstance(source, list | tuple | set | GeneratorType | map) else [source]
     if not sources:
         raise InputError("No files of check-ins were given.")
     chosen = {key: theirs for key, theirs in columns.items() if not key.startswith(("places.", "friends."))}
@@ -119,7 +119,7 @@ def _clock(parts: list[VisitRows], places: pl.DataFrame, timezone: str | None) -
 
     return Clock(
         naive_zone=agreed([part.naive_zone for part in [part for part in parts if part.has_naive_times] or parts]),
-        local_zone=agreed(places["zone"].drop_nulls().unique().to_list()) if timezone is None else timezone,
+        local_zone=agreed(places["zone"].drop_nulls().unique().to_list() or [timezone]),
         date_order=agreed([part.date_order for part in parts if part.date_order]),
         time_format=agreed([part.time_format for part in parts if part.time_format]),
     )

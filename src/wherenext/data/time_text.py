@@ -88,3 +88,9 @@ def unix_seconds(number: int) -> int | None:
         if SMALLEST_UNIX <= number // unit < END:
             return number // unit
     return None
+
+
+def order_in_format(time_format: str | None) -> str | None:
+    """The order of day, month and year in a `strptime` format."""
+    order = "".join(re.findall("%([dmyY])", time_format or "")).lower()
+    return order if order in DATE_ORDERS else None

@@ -1,16 +1,17 @@
 """A column of times as written. `local_time` then turns them into instants."""
 
+import re
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 
 import polars as pl
 
 from wherenext.data import time_text
-from wherenext.data.cells import is_filled, read_text
+from wherenext.data.cells import each_distinct, is_filled, read_text
 from wherenext.data.clock import Clock, from_format
+from wherenext.data.days import days_in, days_in_likeliest_order
 from wherenext.data.table import Table
 from wherenext.data.time_text import DATE_ORDERS, END, SMALLEST_UNIX, UNIX_UNITS
-from wherenext.errors import InputError
 
 _SCHEMA = pl.Schema({"wall": pl.Int64, "stated": pl.Int32})
 _ADVICE = 'Mend it, or give the format, as in --time-format "%d/%m/%Y %H:%M" (in Python, time_format=).'
@@ -29,9 +30,9 @@ class WrittenTimes:
 
 
 def read_times(table: Table, column: str, clock: Clock, *, training: bool = False) -> WrittenTimes:
-    """Read by the clock's format and date order where they fit, and else by what the column itself shows."""
+    """Read by the clock's format where it fits and in its date order, and else by what the column itself shows."""
     values = table.frame[column]
-    times = WrittenTimes(time_format=clock.time_format)
+    times = WrittenTimes(date_order=clock.date_order, time_format=clock.time_format)
     if values.dtype.is_temporal():
         times.frame = _from_temporal(values)
         times.spellings.append("typed dates and times")
@@ -64,7 +65,8 @@ def join_date_and_time(table: Table) -> Table:
 
 def names_utc(header: str) -> bool:
     """Whether a header such as `UTC_time` or `time (GMT)` says that its times are UTC."""
-    return bool(pl.Series([header]).str.contains(r"(?i)(utc|gmt)($|[^+\-−h]|-[a-z])").item())
+    words = re.sub("(?<=[a-z])(?=[A-Z])", " ", header).lower()
+    return re.search(r"(^|[^a-z]|time|stamp|date)(utc|gmt)(?!\s*[-+−]\s*0?[1-9])", words) is not None
 
 
 def _from_temporal(values: pl.Series) -> pl.DataFrame:
@@ -160,50 +162,14 @@ def _by_parts(text: pl.Series, table: Table, column: str, times: WrittenTimes, o
         spelt = text.str.replace(time_text.COMPACT, "$1-$2-$3 $4:$5:$6$7").str.strip_suffix(" ::")
         text = spelt.str.replace(r"( [0-9]{2}:[0-9]{2}):($|[Z+-])", "$1$2")
     parts = text.str.extract_groups(time_text.PARTS).struct.unnest()
-    days = _read_days(parts["day"] + parts["year"].fill_null(""), table, column, times, order)
+    written_days = parts["day"] + parts["year"].fill_null("")
+    if order:
+        days = days_in(written_days, order)
+    else:
+        days, times.date_order = days_in_likeliest_order(written_days, table, column)
     seconds = each_distinct(parts["clock"].fill_null("0:00") + parts["half"].fill_null(""), time_text.second_of_day)
     stated = each_distinct(parts["zone"], time_text.zone_offset)
     if days.count():
         example = table.frame[column].filter(days.is_not_null()).min()
         times.spellings.append(f"like {example!s}" + (f", {DATE_ORDERS[times.date_order]}" if times.date_order else ""))
     return pl.select(wall=pl.when(parts["zone"].is_null() | stated.is_not_null()).then(days + seconds), stated=stated)
-
-
-def _read_days(days: pl.Series, table: Table, column: str, times: WrittenTimes, known: str | None) -> pl.Series:
-    """Read in the one order of day, month and year that fits most rows."""
-    readings = {
-        order: each_distinct(days, lambda day, order=order: time_text.day_start(day, order))  # type: ignore[misc]
-        for order in DATE_ORDERS
-    }
-    most = max(reading.count() for reading in readings.values())
-    best = [order for order, reading in readings.items() if reading.count() == most]
-    order = known if known is not None and known in best else best[0]
-    for other in best:
-        differs = readings[other].ne_missing(readings[order])
-        if order != known and differs.any() and most == is_filled(days).sum():
-            row = differs.arg_true()[0]
-            value = str(table.frame[column][row])
-            raise InputError(
-                f'{table.where(row)}: "{value}" in column "{table.headers.get(column, column)}" is ambiguous: no row '
-                f"tells the day from the month. Give the format, as in --time-format {_example(value, order)} or "
-                f"{_example(value, other)} (in Python, time_format=), or write dates like 2012-04-14."
-            )
-    if len(best) < len(DATE_ORDERS):
-        times.date_order = order if len(best) == 1 or order == known else None
-    return readings[order]
-
-
-def _example(value: str, order: str) -> str:
-    """The format that reads `value` in one order."""
-    text = pl.Series([value.replace("%", "%%")])
-    year = "%Y" if text.str.contains("^[^:]*[0-9]{4}").item() else "%y"
-    twelve = text.str.contains("(?i)[ap]m$").item()
-    for code in [*({"d": "%d", "m": "%m", "y": year}[part] for part in order), "%I" if twelve else "%H", "%M", "%S"]:
-        text = text.str.replace("[0-9]+", code)
-    return '"' + text.str.replace("(?i)[ap]m$", "%p").item() + '"'
-
-
-def each_distinct(text: pl.Series, read: Callable[[str], int | None]) -> pl.Series:
-    distinct = text.drop_nulls().unique()
-    values = pl.Series([read(value) for value in distinct], dtype=pl.Int64)
-    return text.replace_strict(distinct, values, default=None, return_dtype=pl.Int64)

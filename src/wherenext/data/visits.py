@@ -4,11 +4,12 @@ from dataclasses import dataclass
 
 import polars as pl
 
-from wherenext.data.cells import read_coordinates, read_ids, read_text
+from wherenext.data.cells import read_coordinates, read_ids, read_label
 from wherenext.data.clock import Clock
 from wherenext.data.local_time import offsets_in, read_offset_column
 from wherenext.data.summary import SourceSummary
 from wherenext.data.table import Table
+from wherenext.data.time_text import order_in_format
 from wherenext.data.times import WrittenTimes, join_date_and_time, names_utc, read_times
 from wherenext.data.zones import offset_at_wall_time
 
@@ -40,12 +41,12 @@ def read_visit_rows(table: Table, timezone: str | None, time_format: str | None)
     kept = summary.keep(table, faults)
     table, user, place = table.only(kept), user.filter(kept), place.filter(kept)
 
-    times = read_times(table, "time", Clock(time_format=time_format), training=True)
+    times = read_times(table, "time", Clock(None, None, order_in_format(time_format), time_format), training=True)
     wall, stated = times.frame["wall"], times.frame["stated"]
     has_naive_times = (stated.is_null() & wall.is_not_null()).any()
     naive_zone = timezone or ("UTC" if names_utc(table.headers["time"]) else None)
     rows = pl.DataFrame({"user": user, "place": place, "wall": wall, "stated": stated}).hstack(read_coordinates(table))
-    rows = rows.with_columns(read_text(table, name) for name in ("name", "category", "trajectory") if name in table)
+    rows = rows.with_columns(read_label(table, name) for name in ("name", "category", "trajectory") if name in table)
     if "utc_offset" in table:
         rows = rows.hstack(read_offset_column(table))
     if naive_zone and has_naive_times:  # settled here, as the next file's column may have another name
@@ -56,6 +57,11 @@ def read_visit_rows(table: Table, timezone: str | None, time_format: str | None)
         summary.notes.append("the dates have no time of day, so hours and the order within a day are unknown")
     if times.time_format and not time_format:
         summary.notes.append("the times are small numbers, and were read as seconds since 1970")
+    for ids in (user, place):
+        if len(ids) and ids[0].endswith(".0") and ids.str.contains(r"^[0-9]+\.0$").all():
+            summary.notes.append(
+                f'{ids.name} ids such as "{ids[0]}" are kept as written, and differ from {ids[0][:-2]}'
+            )
     rows = rows.filter(summary.keep(table, {"no time": wall.is_null()}))
     return VisitRows(rows, summary, naive_zone, has_naive_times, times.date_order, times.time_format)
 
