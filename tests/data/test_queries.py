@@ -1,0 +1,44 @@
+import polars as pl
+import pytest
+
+from wherenext.data.clock import Clock
+from wherenext.data.queries import read_queries, resolve_times
+from wherenext.data.table import named_columns, read_table
+from wherenext.errors import InputError
+
+
+def resolved(times):
+    return resolve_times(Clock(), times, pl.Series(["Asia/Tokyo"] * len(times)), pl.Series([60] * len(times))).rows()
+
+
+def test_queries_keep_their_order_and_repeats(write):
+    queries = read_queries(write("User ID;At;Time\n7;042;2012-04-03 21:00\n007;;\n7;042;2012-04-03 21:00\n"))
+    assert queries.select("user", "at").rows() == [("7", "042"), ("007", None), ("7", "042")]
+    assert resolved(queries["time"]) == [(1333454400, 32400), (None, 60), (1333454400, 32400)]
+    assert resolved(queries["since"]) == [(None, 60)] * 3
+
+
+def test_users_alone_or_none_at_all(write):
+    assert read_queries(write("user\n007\nuser\n")).rows() == [("007", None, None, None), ("user", None, None, None)]
+    assert read_queries(pl.DataFrame({"user": [42], "at": [7.0], "time": [None]})).rows() == [("42", "7", None, None)]
+    assert resolved(read_queries(write("user,time\n"))["time"]) == []
+
+
+def test_a_header_that_says_utc_is_heeded(write):
+    assert resolved(read_queries(write("user,utc_time\n7,2012-04-03 12:00\n"))["time"]) == [(1333454400, 32400)]
+
+
+def test_a_bad_query_is_named(write):
+    with pytest.raises(InputError, match='line 3: column "user" is empty'):
+        read_queries(write("user,at\n7,a\n,b\n"))
+    path = write("user,since\n\n7,noon\n")
+    with pytest.raises(InputError, match='line 3: cannot read "noon" in column "since"'):
+        read_queries(path, clock=Clock())
+    with pytest.raises(InputError, match='row 1: cannot read "noon" in column "since"'):
+        resolved(read_queries(path)["since"])
+
+
+def test_any_table_by_its_column_names(write):
+    kind = named_columns("predictions", ["query", "rank", "place"], optional=["score"])
+    table = read_table(write("Run 3\nPlace\tRank\tQuery\n007\t1\t0\n"), kind)
+    assert table.frame.to_dicts() == [{"line": 3, "query": "0", "rank": "1", "place": "007"}]
