@@ -43,6 +43,7 @@ FORMS = {
     "latin-1": lambda text: text.encode("latin-1"),
     "utf-16": lambda text: text.encode("utf-16"),
     "separate accents": lambda text: unicodedata.normalize("NFD", text),
+    "symbols first": lambda text: "€ 5 visits\n" + text,
     "crlf": lambda text: text.replace("\n", "\r\n"),
     "cr": lambda text: text.replace("\n", "\r"),
     "titles": lambda text: 'Visits, "April\nDate:,2012-05-01\n\n' + text,

@@ -14,7 +14,7 @@ MAX_LINE_BYTES = 2**20
 MAX_EXPANSION = 200  # check-ins compress 3 to 20 times
 _CHUNK = 2**26
 
-# Only the first bytes are judged on looks, so the encoding that decodes the whole file wins, whatever names it holds.
+# Only one character is judged on looks, so the first of these that decodes the whole file wins, whatever it holds.
 _ENCODINGS = ["utf_8", "utf_16", "utf_32", "cp1252", "latin_1"]
 _OTHER_FORMS = {
     (b"\x89PNG", b"\xff\xd8\xff", b"GIF87a", b"GIF89a", b"II*\0", b"MM\0*"): "a picture, not a table",
@@ -54,7 +54,7 @@ def as_utf8(data: bytes, name: str) -> bytes:
         if data.startswith(signatures):
             raise InputError(f"{name} is {form}. {_FORMS}")
     match = from_bytes(
-        data, steps=1, chunk_size=4, threshold=99, cp_isolation=_ENCODINGS, preemptive_behaviour=False
+        data, steps=1, chunk_size=1, threshold=99, cp_isolation=_ENCODINGS, preemptive_behaviour=False
     ).best()
     # Text that is UTF-8 already is not copied, which saves seconds on a large file.
     if match is None or b"\0" in (text := data if match.encoding == "utf_8" else match.output()):
