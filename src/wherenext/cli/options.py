@@ -1,0 +1,57 @@
+"""The arguments that several commands share."""
+
+import warnings
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Argument, Option
+
+from wherenext.cli.output import tell
+from wherenext.errors import InputError
+
+if TYPE_CHECKING:
+    from wherenext.data.checkins import Checkins
+
+Files = Annotated[list[Path], Argument(metavar="FILE...", help="Check-ins: CSV, TSV, JSON Lines or Parquet.")]
+Friends = Annotated[Path | None, Option("--friends", help="Friendships, two people a row.")]
+Places = Annotated[Path | None, Option("--places", help="Places: place, name, lat, lon, category, public, closed.")]
+Columns = Annotated[
+    list[str] | None, Option("--column", metavar="OURS=YOURS", help="Name a column, such as user=customer.")
+]
+Timezone = Annotated[str | None, Option("--timezone", help="Zone of times that name none, such as Europe/Paris.")]
+TimeFormat = Annotated[str | None, Option("--time-format", help='How times are written, such as "%d/%m/%Y %H:%M".')]
+Json = Annotated[bool, Option("--json", help="Print the result as JSON.")]
+Seed = Annotated[int, Option("--seed", help="The same seed gives the same result.")]
+Assignments = Annotated[list[str] | None, Option("--set", metavar="NAME=VALUE", help="A setting, such as dim=64.")]
+
+
+def parse_pairs(option: str, pairs: list[str] | None) -> dict[str, str]:
+    parsed = {}
+    for pair in pairs or ():
+        name, equals, value = pair.partition("=")
+        if not equals:
+            raise InputError(f'{option} takes NAME=VALUE, not "{pair}".')
+        parsed[name.strip()] = value.strip()
+    return parsed
+
+
+def read_input(
+    files: list[Path],
+    friends: Path | None,
+    places: Path | None,
+    column: list[str] | None,
+    timezone: str | None,
+    time_format: str | None,
+) -> "Checkins":
+    """Read as the library does, and report on stderr whatever it warns of."""
+    from wherenext.data.read import read_checkins
+
+    columns = parse_pairs("--column", column)
+    with warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always", UserWarning)
+        checkins = read_checkins(
+            files, friends=friends, places=places, columns=columns, timezone=timezone, time_format=time_format
+        )
+    for warning in caught:
+        tell(str(warning.message))
+    return checkins

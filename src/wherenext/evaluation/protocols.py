@@ -1,0 +1,172 @@
+"""How each protocol filters check-ins, divides them and chooses its queries."""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import numpy as np
+import polars as pl
+from pydantic import Field
+
+from wherenext.data.checkins import Checkins
+from wherenext.errors import InputError, unknown_name
+from wherenext.evaluation.split import Split, Step, step
+from wherenext.models.settings import Settings
+from wherenext.recommender.catalog import HOME
+from wherenext.recommender.filters import checked_only
+
+_GAP_HOURS = pl.col("time").diff().over("user").dt.total_seconds() / 3600
+_IS_FIRST_VISIT = pl.int_range(pl.len()).over("user", "place") == 0
+_IS_TRAIN = pl.col("part") == "train"
+
+
+class MeapTRules(Settings):
+    place_visitors_above: int = Field(5, ge=0, description="keep places with more visitors than this")
+    user_places_above: int = Field(10, ge=0, description="keep users with more places than this")
+    tau_hours: float = Field(6, gt=0, description="τ: ask for a check-in only this soon after the one before")
+    drop_homes: bool = Field(True, description="leave out check-ins at homes")
+
+
+class LtscrRules(Settings):
+    window_hours: float = Field(2, gt=0, description="longest gap within a pair")
+    min_user_pairs: int = Field(10, ge=1, description="keep users with this many pairs")
+    min_place_pairs: int = Field(5, ge=1, description="keep places in this many pairs")
+    split_seed: int = Field(0, ge=0, description="seed of the random split")
+
+
+class TrajectoryRules(Settings):
+    min_place_checkins: int = Field(10, ge=1, description="keep places with this many check-ins")
+    min_user_checkins: int = Field(10, ge=1, description="then keep users with this many")
+    gap_hours: float = Field(24, gt=0, description="a longer gap starts a new trajectory")
+
+
+class _Filtering:
+    """Rows on their way through a protocol's filters, with a record of what each kept."""
+
+    def __init__(self, rows: pl.DataFrame) -> None:
+        self.rows, self.steps = rows, [step("read", rows)]
+
+    def keep(self, name: str, condition: pl.Expr) -> None:
+        self.note(name, self.rows.filter(condition))
+
+    def note(self, name: str, rows: pl.DataFrame) -> None:
+        if rows.is_empty():
+            raise InputError(f'Nothing is left after the step "{name}". Loosen that rule, or use the temporal protocol.')
+        self.rows = rows
+        self.steps.append(step(name, rows))
+
+    def divided(self, share: pl.Expr, validation_from: float = 0.8, test_from: float = 0.9) -> pl.DataFrame:
+        """Add `part` by each row's share of the way through, unless the rows came divided."""
+        if "part" in self.rows.columns:
+            return self.rows
+        part = pl.when(share <= validation_from).then(pl.lit("train")).when(share <= test_from)
+        return self.rows.with_columns(part=part.then(pl.lit("validation")).otherwise(pl.lit("test")))
+
+
+_SHARE = (pl.int_range(pl.len()) + 1) / pl.len()
+
+
+def _temporal(checkins: Checkins, rows: _Filtering, rules: Settings) -> pl.DataFrame:
+    return rows.divided(_SHARE).with_columns(asked=_GAP_HOURS.is_not_null())
+
+
+def _meap_t(checkins: Checkins, rows: _Filtering, rules: MeapTRules) -> pl.DataFrame:
+    if "part" not in rows.rows.columns:
+        if rules.drop_homes:
+            homes = checkins.places.filter(pl.col("category").str.contains(HOME))["place"]
+            rows.keep("no homes", ~pl.col("place").is_in(homes.implode()))
+        visitors, places = rules.place_visitors_above, rules.user_places_above
+        rows.keep(f"places with over {visitors} visitors", pl.col("user").n_unique().over("place") > visitors)
+        rows.keep(f"users with over {places} places", pl.col("place").n_unique().over("user") > places)
+    divided = rows.divided(_SHARE.over("user"))
+    within_part = pl.col("part") == pl.col("part").shift().over("user")
+    return divided.with_columns(asked=((_GAP_HOURS <= rules.tau_hours) & within_part).fill_null(False))
+
+
+def _trajectory(checkins: Checkins, rows: _Filtering, rules: TrajectoryRules) -> pl.DataFrame:
+    if "part" not in rows.rows.columns:
+        places, users = rules.min_place_checkins, rules.min_user_checkins
+        rows.keep(f"places with {places} check-ins", pl.len().over("place") >= places)
+        rows.keep(f"users with {users} check-ins", pl.len().over("user") >= users)
+    if "trajectory" not in rows.rows.columns:
+        starts = rows.rows.with_columns(trajectory=(_GAP_HOURS > rules.gap_hours).fill_null(True))
+        rows.rows = starts.with_columns(pl.col("trajectory").cum_sum().over("user"))
+        rows.keep("no lone check-ins", pl.len().over("user", "trajectory") > 1)
+    is_last = _SHARE.over("user", "trajectory", "part") == 1
+    in_training = _IS_TRAIN.any().over("user") & _IS_TRAIN.any().over("place")
+    return rows.divided(_SHARE).with_columns(asked=is_last & in_training)
+
+
+def _ltscr(checkins: Checkins, rows: _Filtering, rules: LtscrRules) -> pl.DataFrame:
+    before = {"at": "place", "since": "time", "since_offset": "utc_offset"}
+    rows.rows = rows.rows.with_columns(**{name: pl.col(column).shift().over("user") for name, column in before.items()})
+    is_move = (_GAP_HOURS <= rules.window_hours) & (pl.col("at") != pl.col("place"))
+    rows.keep(f"pairs within {rules.window_hours:g} h", is_move)
+    if "part" not in rows.rows.columns:
+        name = f"users with {rules.min_user_pairs} pairs, places in {rules.min_place_pairs}"
+        rows.note(name, _stable_core(rows.rows, rules))
+        shuffled = np.random.default_rng(rules.split_seed).permutation(rows.rows.height) + 1
+        rows.rows = _seen_in_training(rows.divided(pl.lit(pl.Series(shuffled / len(shuffled))), 0.7, 0.8))
+    train = rows.rows.filter(_IS_TRAIN)
+    visited = pl.concat([train.select("user", "place"), train.select("user", place="at")]).unique()
+    marked = rows.rows.join(visited.with_columns(seen=True), on=["user", "place"], how="left", maintain_order="left")
+    return marked.with_columns(asked=pl.col("seen").is_null()).drop("seen")
+
+
+def _stable_core(pairs: pl.DataFrame, rules: LtscrRules) -> pl.DataFrame:
+    while True:
+        ends = pl.concat([pairs["at"].alias("place"), pairs["place"]]).value_counts()
+        common = ends.filter(pl.col("count") >= rules.min_place_pairs)["place"].implode()
+        is_active = pl.len().over("user") >= rules.min_user_pairs
+        kept = pairs.filter(is_active, pl.col("at").is_in(common), pl.col("place").is_in(common))
+        if kept.height == pairs.height:
+            return kept
+        pairs = kept
+
+
+def _seen_in_training(pairs: pl.DataFrame) -> pl.DataFrame:
+    """Move one pair into training for each user and place that has none there."""
+    for column, ends in ("user", ["user"]), ("at", ["at", "place"]), ("place", ["at", "place"]):
+        seen = pl.concat(pairs.filter(_IS_TRAIN).select(ends).get_columns()).implode()
+        is_first_unseen = ~pl.col(column).is_in(seen) & pl.col(column).is_first_distinct()
+        pairs = pairs.with_columns(part=pl.when(is_first_unseen).then(pl.lit("train")).otherwise("part"))
+    return pairs
+
+
+class Protocol(NamedTuple):
+    divide: Callable[[Checkins, _Filtering, Any], pl.DataFrame]
+    rules: type[Settings]
+    only: str
+    time_given: bool
+    private_places: str
+
+
+PROTOCOLS = {
+    "temporal": Protocol(_temporal, Settings, "any", False, "hide"),
+    "meap-t": Protocol(_meap_t, MeapTRules, "any", True, "offer"),
+    "ltscr": Protocol(_ltscr, LtscrRules, "new", False, "offer"),
+    "trajectory": Protocol(_trajectory, TrajectoryRules, "any", False, "offer"),
+}
+
+
+def split(
+    checkins: Checkins,
+    protocol: str = "temporal",
+    *,
+    only: str | None = None,
+    time_given: bool | None = None,
+    **rules: Any,
+) -> Split:
+    """Filter and divide check-ins. `only` and `time_given` default to the protocol's own."""
+    if protocol not in PROTOCOLS:
+        raise unknown_name("protocol", protocol, PROTOCOLS)
+    chosen, filtering = PROTOCOLS[protocol], _Filtering(checkins.visits)
+    only = chosen.only if only is None else only
+    checked_only(only)
+    if protocol == "ltscr" and only != "new":
+        raise InputError("The ltscr protocol asks for new places alone.")
+    rows = chosen.divide(checkins, filtering, chosen.rules.parse(rules))
+    if protocol != "ltscr" and only != "any":
+        rows = rows.with_columns(asked=pl.col("asked") & (_IS_FIRST_VISIT == (only == "new")))
+    steps: list[Step] = filtering.steps
+    time_given = chosen.time_given if time_given is None else time_given
+    return Split(protocol, checkins, rows, steps, only, time_given, chosen.private_places)

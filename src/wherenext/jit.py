@@ -1,0 +1,34 @@
+"""The ways in which wherenext compiles a function. All release the GIL and none is parallel inside."""
+
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+from numba import njit
+from numpy.typing import NDArray
+
+Array = NDArray[Any]
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+# Enough freedom to vectorise sums. Full `fastmath` would also assume that NaN and infinity never occur.
+_REORDER_SUMS = {"reassoc", "contract", "nsz"}
+_COMMON = {"cache": True, "nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
+
+
+def kernel(function: Function) -> Function:
+    """Compile a function that may allocate arrays."""
+    return njit(**_COMMON)(function)
+
+
+def tight(function: Function) -> Function:
+    """Compile a function that allocates nothing, so that its array arguments need no atomic reference counts."""
+    return njit(**_COMMON, fastmath=_REORDER_SUMS, _nrt=False)(function)
+
+
+def step(function: Function) -> Function:
+    """As `tight`, for a small function that is always merged into its caller."""
+    return njit(**_COMMON, fastmath=_REORDER_SUMS, _nrt=False, forceinline=True)(function)
+
+
+def view(function: Function) -> Function:
+    """Compile a function that returns a slice of an argument, which a `tight` one may not."""
+    return njit(inline="always")(function)

@@ -1,0 +1,168 @@
+"""The step kernel of the inner-product models: LTSCR's Algorithm 1, with the gradients of its eq. 11."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from wherenext.history.lists import listed
+from wherenext.history.log import NONE
+from wherenext.history.queries import SLOTS
+from wherenext.jit import Array, step, tight
+from wherenext.models.neighbours import Circles
+from wherenext.models.sampling import Negatives, draw_below, draw_negative, has_pair
+from wherenext.models.steps import Table, bpr_weight, descend, dot
+
+WARP, BPR, SQUARED = range(3)
+LOSSES = {"warp": WARP, "bpr": BPR, "squared": SQUARED}
+
+
+class Factors(NamedTuple):
+    """A part that the model leaves out is an empty table. Tied places share one table for arrival and departure."""
+
+    user: Table  # row `user * slots + slot`
+    place: Table
+    arrival: Table
+    departure: Table
+    transform: Table  # row `user * dim + axis`
+    slot_popularity: Table  # row `place * SLOTS + slot`
+    slots: int
+
+
+class Objective(NamedTuple):
+    loss: int
+    max_draws: int
+    shares: Array  # of the sequence, preference and slot popularity terms
+    rank_weights: Array
+    negatives: Negatives
+    social: np.float32
+    circles: Circles
+    smoothing: Array  # [user, t]: γ times the similarity of slots t and t + 1; empty for none
+
+
+@step
+def _add(total: Array, scale: float, vector: Array) -> None:
+    for axis in range(len(total)):
+        total[axis] += np.float32(scale) * vector[axis]
+
+
+@step
+def _assign(out: Array, scale: float, vector: Array) -> None:
+    for axis in range(len(out)):
+        out[axis] = np.float32(scale) * vector[axis]
+
+
+@step
+def _score(factors: Factors, taste: Array, origin: Array, popularity_share: float, slot: int, place: int) -> float:
+    score = dot(taste, factors.place.rows[place]) + dot(origin, factors.arrival.rows[place])
+    if len(factors.slot_popularity.rows):
+        score += popularity_share * factors.slot_popularity.rows[place * SLOTS + slot, 0]
+    return score  # type: ignore[return-value]
+
+
+@tight
+def learn_factors(factors: Factors, objective: Objective, samples: Array, state: Array, scratch: Array) -> None:
+    sequence_share, preference_share, popularity_share = objective.shares[0], objective.shares[1], objective.shares[2]
+    dim, taste, avoided = scratch.shape[1], scratch[0], objective.negatives.avoided
+    for index in range(len(samples)):
+        sample = samples[index]
+        user, current, target, slot = sample["user"], sample["place"], sample["target"], sample["slot"]
+
+        # A place's score is taste · V + origin · P, plus its popularity in the slot.
+        _assign(taste, preference_share, factors.user.rows[_user_row(factors, user, slot)])
+        origin = scratch[1, : factors.arrival.rows.shape[1] if current != NONE else 0]
+        if current != NONE:
+            departure = factors.departure.rows[current]
+            _assign(origin, sequence_share, departure)
+            if len(factors.transform.rows):
+                for axis in range(dim):
+                    _add(taste, sequence_share * departure[axis], factors.transform.rows[user * dim + axis])
+        target_score = _score(factors, taste, origin, popularity_share, slot, target)
+
+        pool, negative = listed(objective.negatives.pools, sample["pool"]), NONE
+        if objective.loss == WARP:
+            others, draws = len(pool) - 1, 0
+            while negative == NONE and draws < min(objective.max_draws or others, others):
+                place = pool[draw_below(state, len(pool))]
+                if place != target:
+                    draws += 1
+                    violates = _score(factors, taste, origin, popularity_share, slot, place) > target_score - 1
+                    if violates and not has_pair(avoided, user, place):
+                        negative = place
+            pull = push = objective.rank_weights[others // max(draws, 1)]
+        else:
+            negative = draw_negative(pool, avoided, user, target, state)
+            negative_score = _score(factors, taste, origin, popularity_share, slot, max(negative, 0))
+            if objective.loss == BPR:
+                pull = push = bpr_weight(target_score - negative_score)
+            else:
+                pull, push = np.float32(1 - target_score), np.float32(negative_score)
+        if negative != NONE:
+            _update(factors, objective, sample, negative, pull, push, taste, origin, scratch)
+
+
+@step
+def _user_row(factors: Factors, user: int, slot: int) -> int:
+    return user * factors.slots + (slot if factors.slots > 1 else 0)
+
+
+@step
+def _update(
+    factors: Factors,
+    objective: Objective,
+    sample: Any,
+    negative: int,
+    pull: float,
+    push: float,
+    taste: Array,
+    origin: Array,
+    scratch: Array,
+) -> None:
+    """One step on a loss whose slope is −pull in the target's score and +push in the negative's."""
+    user, current, target, slot = sample["user"], sample["place"], sample["target"], sample["slot"]
+    sequence_share, dim = objective.shares[0], len(taste)
+    taste_slope, user_slope, departure_slope = scratch[2], scratch[3], scratch[4]
+    _assign(taste_slope, push, factors.place.rows[negative])
+    _add(taste_slope, -pull, factors.place.rows[target])
+    _assign(user_slope, objective.shares[1], taste_slope)
+    _add_neighbours(factors, objective, user, slot, user_slope)
+    descend(factors.user, _user_row(factors, user, slot), 1, user_slope)
+    descend(factors.place, target, -pull, taste)
+    descend(factors.place, negative, push, taste)
+
+    if len(origin):
+        _assign(departure_slope, push, factors.arrival.rows[negative])
+        _add(departure_slope, -pull, factors.arrival.rows[target])
+        descend(factors.arrival, target, -pull, origin)
+        descend(factors.arrival, negative, push, origin)
+    elif current != NONE:
+        for axis in range(dim):
+            departure_slope[axis] = dot(factors.transform.rows[user * dim + axis], taste_slope)
+            scale = sequence_share * factors.departure.rows[current, axis]
+            descend(factors.transform, user * dim + axis, scale, taste_slope)
+    if current != NONE:
+        descend(factors.departure, current, sequence_share, departure_slope)
+    if len(factors.slot_popularity.rows):
+        descend(factors.slot_popularity, target * SLOTS + slot, -pull, objective.shares[2:])
+        descend(factors.slot_popularity, negative * SLOTS + slot, push, objective.shares[2:])
+
+
+@step
+def _add_neighbours(factors: Factors, objective: Objective, user: int, slot: int, slope: Array) -> None:
+    """Add the pulls toward similar friends and neighbouring slots, both held constant."""
+    vectors, friends = factors.user.rows, objective.circles.friends[user]
+    own = vectors[_user_row(factors, user, slot)]
+    for index in range(len(friends)):
+        if friends[index] == NONE:
+            break
+        strength = objective.social * objective.circles.shares[user, index]
+        _add_pull(slope, strength, own, vectors[_user_row(factors, friends[index], slot)])
+    if len(objective.smoothing):
+        before, after = (slot + SLOTS - 1) % SLOTS, (slot + 1) % SLOTS
+        _add_pull(slope, objective.smoothing[user, before], own, vectors[user * SLOTS + before])
+        _add_pull(slope, objective.smoothing[user, slot], own, vectors[user * SLOTS + after])
+
+
+@step
+def _add_pull(slope: Array, strength: float, own: Array, other: Array) -> None:
+    for axis in range(len(slope)):
+        slope[axis] += strength * (own[axis] - other[axis])

@@ -1,0 +1,102 @@
+"""From scores to the top k, or to the rank of one target, among the allowed places."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from wherenext.history.log import NONE
+from wherenext.history.world import World
+from wherenext.jit import Array, step, tight
+from wherenext.models.allowed import Allowed, is_allowed
+
+MISS = np.iinfo(np.int32).max
+_STRIDE = 32
+
+
+class Top(NamedTuple):
+    """The best places of each query, best first, padded with NONE."""
+
+    places: Array
+    scores: Array
+
+    @staticmethod
+    def empty(count: int, k: int) -> "Top":
+        return Top(np.full((count, k), NONE, np.int32), np.full((count, k), -np.inf))
+
+
+@step
+def _is_worse(sites: Array, place: int, score: float, other: int, other_score: float) -> bool:
+    """Ties go by id, and an empty spot is worse than any place."""
+    if score != other_score:
+        return score < other_score
+    return other != NONE and (place == NONE or sites[place]["order"] > sites[other]["order"])
+
+
+@tight
+def _sink(sites: Array, places: Array, scores: Array, size: int, place: int, score: float) -> None:
+    """Replace the root of a heap that has its worst entry there."""
+    position = 0
+    while (child := 2 * position + 1) < size:
+        if child + 1 < size:
+            child += _is_worse(sites, places[child + 1], scores[child + 1], places[child], scores[child])
+        if not _is_worse(sites, places[child], scores[child], place, score):
+            break
+        places[position], scores[position], position = places[child], scores[child], child
+    places[position], scores[position] = place, score
+
+
+@step
+def offer(sites: Array, places: Array, scores: Array, place: int, score: float) -> None:
+    """Put a place among one query's best if it earns a spot. They form a heap until `sort_offers`."""
+    if _is_worse(sites, places[0], scores[0], place, score):
+        _sink(sites, places, scores, len(places), np.int32(place), np.float64(score))  # type: ignore[arg-type]
+
+
+@tight
+def sort_offers(sites: Array, places: Array, scores: Array) -> None:
+    for last in range(len(places) - 1, 0, -1):
+        place, score = places[last], scores[last]
+        places[last], scores[last] = places[0], scores[0]
+        _sink(sites, places, scores, last, place, score)
+
+
+@step
+def _any_reaches(scores: Array, floor: float) -> bool:
+    reached = False
+    for index in range(len(scores)):
+        reached |= scores[index] >= floor
+    return reached
+
+
+@tight
+def select_top(world: World, allowed: Allowed, queries: Array, scores: Array, top: Top) -> None:
+    """Most strides hold nothing that beats the k-th best so far, and are passed over in one vector comparison."""
+    for row in range(len(queries)):
+        places, best = top.places[row], top.scores[row]
+        floor = scores.dtype.type(-np.inf)
+        for start in range(0, scores.shape[1], _STRIDE):
+            stride = scores[row, start : start + _STRIDE]
+            if not _any_reaches(stride, floor):
+                continue
+            for index in range(len(stride)):
+                if stride[index] >= floor and is_allowed(world, allowed, queries[row], start + index):
+                    offer(world.sites, places, best, start + index, stride[index])
+                    floor = scores.dtype.type(best[0])
+        sort_offers(world.sites, places, best)
+
+
+@tight
+def rank_targets(world: World, allowed: Allowed, queries: Array, scores: Array, targets: Array, ranks: Array) -> None:
+    """A target ranks behind every allowed place that scores as high: ties count against the model."""
+    for row in range(len(queries)):
+        ranks[row] = MISS
+        floor = scores[row, targets[row]]
+        if np.isnan(floor) or not is_allowed(world, allowed, queries[row], targets[row]):
+            continue
+        rank = 0
+        for start in range(0, scores.shape[1], _STRIDE):
+            stride = scores[row, start : start + _STRIDE]
+            if _any_reaches(stride, floor):
+                for index in range(len(stride)):
+                    rank += stride[index] >= floor and is_allowed(world, allowed, queries[row], start + index)
+        ranks[row] = rank

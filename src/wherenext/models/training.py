@@ -1,0 +1,115 @@
+"""The one training loop: epochs, stopping on validation, divergence and progress."""
+
+import math
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from typing import TypeVar
+
+import numpy as np
+import psutil
+
+from wherenext.errors import TrainingError
+from wherenext.history.queries import Examples
+from wherenext.jit import Array
+from wherenext.models.base import Model, Shapes, Task, TrainingReport, Weights, recall_at_10
+from wherenext.models.selection import MISS
+from wherenext.models.settings import LearnedSettings
+from wherenext.parallel import serial_blas
+
+Fitted = TypeVar("Fitted", bound=Model)
+
+FEWEST_VALIDATION_QUERIES = 50
+_EPOCHS_WITHOUT_VALIDATION = 40
+_SAMPLES_A_CALL = 1 << 14  # Python sees Ctrl-C only between calls.
+_LARGEST_WEIGHT = 1e4
+_COPIES_OF_WEIGHTS = 4  # being trained, best so far, being validated, and its place matrix
+
+
+@dataclass(frozen=True)
+class Learner:
+    """A family's step kernel, bound to its weights. `finish` mends a copy of them before it is used to rank."""
+
+    samples: Array
+    learn: Callable[[Array, Array], None]  # shuffled samples, generator state
+    finish: Callable[[Weights], None] = lambda weights: None
+
+
+Start = Callable[[Examples, Weights], Learner]
+
+
+def train(
+    settings: LearnedSettings, task: Task, shapes: Shapes, start: Start, build: Callable[[Weights], Fitted]
+) -> tuple[Fitted, TrainingReport]:
+    """Find the best number of epochs on validation. With newer examples to learn, train again on all for as long."""
+    _check_memory(shapes)
+    validation = task.validation
+    is_trained = np.isin(validation.examples.queries["user"], task.examples.queries["user"])
+    held_out = validation.examples.take(is_trained)
+    can_stop = settings.patience > 0 and len(held_out.targets) >= FEWEST_VALIDATION_QUERIES
+    most = settings.epochs if can_stop or not settings.patience else min(settings.epochs, _EPOCHS_WITHOUT_VALIDATION)
+
+    with serial_blas():
+        best, best_quality, best_epoch, recall = None, -math.inf, 0, None
+        for epoch, snapshot in _epochs(settings, task, shapes, start, task.examples, most, "Training"):
+            if not can_stop and epoch < most:
+                continue
+            model = build(snapshot())
+            ranks = model.ranks(validation.world, held_out, validation.allowed._replace(regional=model.regional))
+            # Discounted gain moves with every rank, so it is a steadier guide than recall at one cut-off.
+            quality = float(np.sum(1 / np.log2(1.0 + ranks[ranks != MISS])))
+            if quality > best_quality:
+                best, best_quality, best_epoch, recall = model.weights, quality, epoch, recall_at_10(ranks)
+            del model
+            if epoch - best_epoch >= settings.patience > 0:
+                break
+        if task.newest is not None and len(task.newest.targets):
+            best = snapshot = None  # type: ignore[assignment]  # Frees the first weights before the second exist.
+            everything = Examples(*map(np.concatenate, zip(task.examples, task.newest, strict=True)))
+            *_, (_, snapshot) = _epochs(settings, task, shapes, start, everything, best_epoch, "Learning the newest")
+            best = snapshot()
+    assert best is not None
+    return build(best), TrainingReport(len(held_out.targets), recall, best_epoch)
+
+
+def _epochs(
+    settings: LearnedSettings, task: Task, shapes: Shapes, start: Start, examples: Examples, count: int, label: str
+) -> Iterator[tuple[int, Callable[[], Weights]]]:
+    """After each epoch, yield its number and a way to copy the weights."""
+    random = np.random.default_rng(task.seed)
+    weights = {name: random.standard_normal(shape, np.float32) for name, shape in shapes.items()}
+    for array in weights.values():
+        array *= settings.init_std
+    learner = start(examples, weights)
+    state = random.integers(2**63, size=1, dtype=np.uint64)
+    trained_users = np.bincount(learner.samples["user"], minlength=task.user_count) > 0
+
+    def snapshot() -> Weights:
+        copy = {name: array.copy() for name, array in weights.items()}
+        learner.finish(copy)
+        return copy | {"trained_users": trained_users}
+
+    for epoch in range(1, count + 1):
+        order = random.permutation(len(learner.samples))
+        for first in range(0, len(order), _SAMPLES_A_CALL):
+            learner.learn(learner.samples.take(order[first : first + _SAMPLES_A_CALL]), state)
+        _check_divergence(settings, weights, epoch)
+        task.progress(label, epoch, count)
+        yield epoch, snapshot
+
+
+def _check_divergence(settings: LearnedSettings, weights: Weights, epoch: int) -> None:
+    if not all(max(array.max(initial=0), -array.min(initial=0)) < _LARGEST_WEIGHT for array in weights.values()):
+        raise TrainingError(
+            f"Training diverged in epoch {epoch}. Lower learning_rate from {settings.learning_rate:g}, "
+            f"say to {min(settings.learning_rate / 10, 0.01):g}."
+        )
+
+
+def _check_memory(shapes: Shapes) -> None:
+    size = 4 * sum(math.prod(shape) for shape in shapes.values())
+    memory = psutil.virtual_memory().total
+    if size * _COPIES_OF_WEIGHTS > memory:
+        raise TrainingError(
+            f"The weights would take {size / 1e9:.1f} GB, and training them {size * _COPIES_OF_WEIGHTS / 1e9:.1f} GB, "
+            f"but this machine has {memory / 1e9:.1f} GB. Lower dim, or fit on fewer users and places."
+        )

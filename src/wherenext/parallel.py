@@ -1,0 +1,55 @@
+"""Spread blocks of work over the cores, with the same result at any thread count."""
+
+import threading
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from functools import cache
+from typing import Any, TypeVar
+
+import numba
+from threadpoolctl import ThreadpoolController
+
+Result = TypeVar("Result")
+
+_lock = threading.Lock()
+_holders = 0
+_limit: Any = None
+
+
+def thread_count() -> int:
+    """The cores that this process may use, or NUMBA_NUM_THREADS."""
+    return int(numba.config.NUMBA_NUM_THREADS)
+
+
+@cache
+def _blas_libraries() -> ThreadpoolController:
+    import scipy.linalg.cython_blas  # noqa: F401  Numba's BLAS must be loaded before it can be limited.
+
+    return ThreadpoolController()
+
+
+@contextmanager
+def serial_blas() -> Iterator[None]:
+    """Hold BLAS to one thread, since its rounding may depend on how it divides a product."""
+    global _holders, _limit
+    with _lock:
+        if _holders == 0:
+            _limit = _blas_libraries().limit(limits=1, user_api="blas")
+        _holders += 1
+    try:
+        yield
+    finally:
+        with _lock:
+            _holders -= 1
+            if _holders == 0:
+                _limit.restore_original_limits()
+
+
+def map_blocks(work: Callable[[slice], Result], count: int, block: int) -> list[Result]:
+    """Call `work` on consecutive slices of `count` items, and return its results in order."""
+    if count <= block:
+        return [work(slice(0, count))]
+    blocks = [slice(start, min(start + block, count)) for start in range(0, count, block)]
+    with serial_blas(), ThreadPoolExecutor(thread_count()) as pool:
+        return list(pool.map(work, blocks))

@@ -1,0 +1,1 @@
+"""Ids, filters, privacy, fallbacks and the model file, around any model."""

@@ -1,0 +1,85 @@
+"""From check-ins to a recommender."""
+
+from numbers import Integral
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from wherenext.errors import InputError
+from wherenext.history.log import NONE
+from wherenext.history.queries import Examples, examples_of
+from wherenext.history.world import World
+from wherenext.models.allowed import NEW, ONLY, Allowed
+from wherenext.models.base import Task, Validation
+from wherenext.models.registry import DEFAULT_MODEL, entry_of
+from wherenext.progress import Progress, reporting
+from wherenext.recommender.knowledge import Knowledge
+from wherenext.recommender.recommender import Recommender
+
+if TYPE_CHECKING:
+    from wherenext.data.checkins import Checkins
+
+_VALIDATION_SHARE = 0.1
+_MOST_VALIDATION_QUERIES = 3000
+_MOST_VALIDATION_SCORES = 400_000_000  # queries × places, so that checking an epoch never outweighs running it
+
+
+def fit(
+    checkins: Any,
+    model: str = DEFAULT_MODEL,
+    *,
+    seed: int = 0,
+    private_places: str = "hide",
+    progress: Progress | bool | None = None,
+    **settings: Any,
+) -> Recommender:
+    """Train a model on check-ins, or on anything that `read_checkins` reads.
+
+    The newest tenth decides when to stop and gives `report.validation_recall`; the model then learns it too.
+    `preset="paper"` selects the paper's own settings. `progress` is False for no bar, or a function of
+    (label, done, most).
+    """
+    entry = entry_of(model)
+    parsed, seed = entry.settings(settings), checked_seed(seed)
+    knowledge = Knowledge.of(as_checkins(checkins), private_places)
+    world = knowledge.world
+    count = len(world.log.events)
+    cut = count - int(count * _VALIDATION_SHARE)
+    examples = examples_of(world.log, np.arange(count), timed=True)
+    newest = examples.take(slice(cut, None))
+    validation = make_validation(world, _with_a_past(world, newest, cut, ONLY[entry.only]), ONLY[entry.only])
+    with reporting(progress) as report_progress:
+        task = Task(world, len(knowledge.user_ids), examples.take(slice(cut)), validation, newest, seed, report_progress)
+        fitted, report = entry.family.fit(parsed, task)
+    return Recommender(model.lower(), fitted, knowledge, report)
+
+
+def as_checkins(source: Any) -> "Checkins":
+    from wherenext.data.checkins import Checkins
+    from wherenext.data.read import read_checkins
+
+    checkins = source if isinstance(source, Checkins) else read_checkins(source)
+    if len(checkins) == 0:
+        raise InputError("There are no check-ins to learn from.")
+    return checkins
+
+
+def checked_seed(seed: Any) -> int:
+    if not isinstance(seed, Integral) or int(seed) < 0:
+        raise InputError(f"seed must be a whole number of zero or more, not {seed!r}.")
+    return int(seed)
+
+
+def make_validation(world: World, examples: Examples, only: int) -> Validation:
+    """Evenly spaced examples, few enough to rank after every epoch."""
+    count = len(examples.targets)
+    most = max(200, min(_MOST_VALIDATION_QUERIES, _MOST_VALIDATION_SCORES // len(world.sites)))
+    rows = np.linspace(0, count, min(count, most), endpoint=False).astype(int)
+    return Validation(world, examples.take(rows), Allowed(only))
+
+
+def _with_a_past(world: World, newest: Examples, first_event: int, only: int) -> Examples:
+    wanted = newest.queries["place"] != NONE
+    if only == NEW:
+        wanted &= np.isin(first_event + np.arange(len(wanted)), world.log.first_visits.items)
+    return newest.take(wanted)

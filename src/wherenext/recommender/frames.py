@@ -1,0 +1,66 @@
+"""Between Polars frames of ids and the recommender's arrays of indices."""
+
+import numpy as np
+import polars as pl
+
+from wherenext.data.queries import resolve_times
+from wherenext.errors import InputError
+from wherenext.history.log import EVENT, EVERYTHING, NONE
+from wherenext.history.queries import NO_TIME, blank_questions
+from wherenext.jit import Array
+from wherenext.models.selection import Top
+from wherenext.recommender.catalog import Catalog
+from wherenext.recommender.knowledge import Knowledge
+
+
+def questions_of(knowledge: Knowledge, asked: pl.DataFrame) -> Array:
+    catalog, log = knowledge.catalog, knowledge.history.log
+    questions = blank_questions(asked.height, EVERYTHING)
+    questions["user"] = users = np.array([knowledge.users.get(user, NONE) for user in asked["user"].to_list()], int)
+    for row, at in enumerate(asked["at"].to_list() if "at" in asked.columns else ()):
+        if at is not None:
+            if at not in catalog.index:
+                raise InputError(f'Query {row}: unknown place "{at}".')
+            questions["place"][row] = catalog.index[at]
+
+    timed = [column for column in ("time", "since") if column in asked.columns and asked[column].count()]
+    if timed:
+        has_past = (users != NONE) & (log.by_user.size[users] > 0)
+        last = np.zeros(len(users), EVENT)
+        last["place"] = NONE
+        last[has_past] = log.events[log.by_user.items[(log.by_user.start + log.by_user.size - 1)[users[has_past]]]]
+        here = np.where(questions["place"] != NONE, questions["place"], last["place"]).tolist()
+        zones = pl.Series([catalog.usual_zone if at == NONE else catalog.zones[at] for at in here], dtype=pl.String)
+        for column in timed:
+            times = resolve_times(knowledge.clock, asked[column], zones, pl.Series(last["utc_offset"].copy()))
+            questions[column] = times["seconds"].fill_null(NO_TIME).to_numpy()
+            questions[f"{column}_offset"] = times["utc_offset"].fill_null(0).to_numpy()
+    return questions
+
+
+def answer_frame(catalog: Catalog, users: pl.Series, first: int, top: Top, is_fallback: Array) -> pl.DataFrame:
+    rows, ranks = np.nonzero(top.places != NONE)
+    return pl.DataFrame(
+        {
+            "query": first + rows,
+            "user": users.gather(first + rows),
+            "rank": ranks + 1,
+            "place": pl.Series([catalog.ids[place] for place in top.places[rows, ranks].tolist()], dtype=pl.String),
+            "score": top.scores[rows, ranks],
+            "fallback": is_fallback[rows],
+        }
+    )
+
+
+def trail_frame(knowledge: Knowledge, user: str) -> pl.DataFrame:
+    events = knowledge.history.trail(knowledge.users[user]) if user in knowledge.users else np.zeros(0, EVENT)
+    places = [knowledge.catalog.describe(place) for place in events["place"].tolist()]
+    kinds = {"place": pl.String, "name": pl.String, "category": pl.String, "lat": pl.Float64, "lon": pl.Float64}
+    frame = pl.DataFrame({column: [getattr(place, column) for place in places] for column in kinds}, kinds)
+    return frame.select(
+        pl.Series("user", [user] * len(events), pl.String),
+        "place",
+        pl.Series("time", events["time"] * 1_000_000).cast(pl.Datetime("us", "UTC")),
+        pl.exclude("place"),
+        pl.Series("local_time", (events["time"] + events["utc_offset"]) * 1_000_000).cast(pl.Datetime("us")),
+    )

@@ -1,0 +1,120 @@
+"""All that a recommender knows apart from its weights: people, places, friendships and history."""
+
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from wherenext.data.clock import Clock
+from wherenext.errors import unknown_name
+from wherenext.history.history import History, in_order, make_events
+from wherenext.history.lists import GrowingLists, group
+from wherenext.history.log import EVENT, NONE
+from wherenext.history.world import World
+from wherenext.jit import Array
+from wherenext.recommender.catalog import Catalog, blank_facts
+
+if TYPE_CHECKING:
+    import polars as pl
+
+    from wherenext.data.checkins import Checkins
+
+
+def positions(ids: "pl.Series", known: "list[str] | list[str | None]") -> Array:
+    """The position in `known` of each id, or NONE."""
+    import polars as pl
+
+    table = pl.DataFrame({"id": pl.Series(known, dtype=pl.String)}).with_row_index()
+    found = ids.to_frame("id").join(table, on="id", how="left", maintain_order="left")["index"]
+    return found.cast(pl.Int32).fill_null(NONE).to_numpy()
+
+
+class Knowledge:
+    """A user's index is their position in `user_ids`. A forgotten user leaves None there."""
+
+    def __init__(self, clock: Clock, catalog: Catalog, user_ids: list[str | None], events: Array, friends: Array):
+        self.clock, self.catalog, self.user_ids = clock, catalog, user_ids
+        self.users = {user: index for index, user in enumerate(user_ids) if user is not None}
+        self._rebuild(events, friends)
+
+    @classmethod
+    def of(cls, checkins: "Checkins", private_places: str) -> "Knowledge":
+        if private_places not in ("hide", "offer"):
+            raise unknown_name("value of private_places", private_places, ("hide", "offer"))
+        catalog = Catalog(private_places == "hide")
+        knowledge = cls(checkins.clock, catalog, [], np.zeros(0, EVENT), np.zeros((0, 2), np.int32))
+        knowledge.extend(checkins)
+        return knowledge
+
+    @property
+    def world(self) -> World:
+        return World(self.history.log, self.catalog.sites, self._friends.lists)
+
+    def extend(self, checkins: "Checkins") -> None:
+        """Take in many check-ins at once, and rebuild history in order of time."""
+        import polars as pl
+
+        visits, catalog = checkins.visits, self.catalog
+        people = pl.concat([visits["user"].unique(), checkins.friends["user"].unique()]).unique().sort()
+        for user in people.to_list():
+            if user not in self.users:
+                self._name_user(user)
+
+        places = checkins.places.filter(positions(checkins.places["place"], catalog.ids) == NONE)
+        for category in places["category"].drop_nulls().unique().sort():
+            catalog.category_code(category)
+        facts = blank_facts(places.height)
+        for column in "lat", "lon", "public", "closed":
+            facts[column] = places[column].to_numpy()
+        facts["category"] = positions(places["category"], catalog.category_names)
+        catalog.append(*(places[column].to_list() for column in ("place", "name", "zone")), facts)  # type: ignore[call-arg]
+
+        friends = np.stack([positions(people, self.user_ids) for people in checkins.friends.iter_columns()], axis=1)
+        events = np.concatenate([self.history.events(), self.events_of(visits)])
+        self._rebuild(events, np.concatenate([self.friendships(), friends]))
+
+    def events_of(self, visits: "pl.DataFrame") -> Array:
+        users, places = positions(visits["user"], self.user_ids), positions(visits["place"], self.catalog.ids)
+        return make_events(users, places, visits["time"].dt.epoch("s").to_numpy(), visits["utc_offset"].to_numpy())
+
+    def friendships(self) -> Array:
+        """One row of (user, friend) for each direction of each friendship."""
+        return np.stack(self._friends.lists.pairs(), axis=1)
+
+    def last_event(self, user: int) -> "np.void | None":
+        return None if user == NONE else self.history.last(user)
+
+    def add_place(self, place: str) -> int:
+        self.catalog.append([place], [None], [None], blank_facts(1))
+        self.history.reserve(len(self.user_ids), len(self.catalog))
+        return self.catalog.index[place]
+
+    def add_checkin(self, user: str, place: int, time: int, utc_offset: int) -> bool:
+        if user not in self.users:
+            self._name_user(user)
+            self.history.reserve(len(self.user_ids), len(self.catalog))
+            self._friends.reserve_keys(len(self.user_ids))
+        is_new = self.history.add(self.users[user], place, time, utc_offset, self.catalog.sites["order"])
+        self.catalog.note_visitors(place, self.history.visitor_count(place))
+        return is_new
+
+    def forget(self, user: str) -> int:
+        """The index is retired with the id, so weights learned under it never speak for anyone again."""
+        index = self.users.pop(user, NONE)
+        if index == NONE:
+            return 0
+        self.user_ids[index] = None
+        for friend in self._friends.of(index).tolist():
+            self._friends.keep(friend, self._friends.of(friend) != index)
+        self._friends.keep(index, np.zeros(len(self._friends.of(index)), bool))
+        return self.history.forget(index)
+
+    def _name_user(self, user: str) -> None:
+        self.users[user] = len(self.user_ids)
+        self.user_ids.append(user)
+
+    def _rebuild(self, events: Array, friends: Array) -> None:
+        events = events.take(in_order(events, self.catalog.sites["order"]))
+        self.history = History(events, len(self.user_ids), len(self.catalog))
+        self.catalog.count_visitors(self.history.log)
+        pairs = np.unique(friends[:, 0].astype(np.int64) << 32 | friends[:, 1])
+        self._friends = GrowingLists(group(pairs >> 32, pairs & 0xFFFFFFFF, len(self.user_ids)))
