@@ -3,10 +3,12 @@
 from collections.abc import Callable
 from typing import Any, TypeVar
 
+import numpy as np
 from numba import njit
 from numpy.typing import NDArray
 
 Array = NDArray[Any]
+Real = float | np.floating[Any]
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 # Enough freedom to vectorise sums. Full `fastmath` would also assume that NaN and infinity never occur.

@@ -48,7 +48,7 @@ def _totals(summary: "Summary") -> list[tuple[str, str]]:
         "without a category": summary.places_without_category,
         "without check-ins": summary.places_without_checkins,
     }
-    strangers = {"more left out, as one side has no check-ins": summary.friendships_without_checkins}
+    strangers = {"with someone who has no check-ins": summary.friendships_without_checkins}
     return [
         ("check-ins", f"{summary.checkins:,}"),
         ("repeats merged", f"{summary.repeats:,}"),

@@ -8,7 +8,7 @@ from wherenext.data.table import Table
 
 
 def read_friendships(table: Table, users: pl.Series) -> tuple[pl.DataFrame, SourceSummary, int]:
-    """Each friendship between two of `users`, both ways; and how many others involve someone with no check-ins."""
+    """Each friendship, both ways; and how many involve someone outside `users`, who still counts as a mutual friend."""
     summary = SourceSummary.of(table, "friendships")
     pairs = pl.DataFrame([read_ids(table, "user"), read_ids(table, "friend")])
     pairs = pairs.filter(
@@ -19,4 +19,4 @@ def read_friendships(table: Table, users: pl.Series) -> tuple[pl.DataFrame, Sour
     known = pairs.filter(pl.col("user").is_in(users.implode()), pl.col("friend").is_in(users.implode()))
     if known.is_empty():
         summary.notes.append("no friendship joins two users who have check-ins; check that the ids are the same")
-    return known.sort("user", "friend"), summary, (pairs.height - known.height) // 2
+    return pairs.sort("user", "friend"), summary, (pairs.height - known.height) // 2

@@ -50,7 +50,9 @@ class _Filtering:
 
     def note(self, name: str, rows: pl.DataFrame) -> None:
         if rows.is_empty():
-            raise InputError(f'Nothing is left after the step "{name}". Loosen that rule, or use the temporal protocol.')
+            raise InputError(
+                f'Nothing is left after the step "{name}". Loosen that rule, or use the temporal protocol.'
+            )
         self.rows = rows
         self.steps.append(step(name, rows))
 
@@ -79,7 +81,7 @@ def _meap_t(checkins: Checkins, rows: _Filtering, rules: MeapTRules) -> pl.DataF
         rows.keep(f"users with over {places} places", pl.col("place").n_unique().over("user") > places)
     divided = rows.divided(_SHARE.over("user"))
     within_part = pl.col("part") == pl.col("part").shift().over("user")
-    return divided.with_columns(asked=((_GAP_HOURS <= rules.tau_hours) & within_part).fill_null(False))
+    return divided.with_columns(asked=((rules.tau_hours >= _GAP_HOURS) & within_part).fill_null(False))
 
 
 def _trajectory(checkins: Checkins, rows: _Filtering, rules: TrajectoryRules) -> pl.DataFrame:
@@ -88,7 +90,7 @@ def _trajectory(checkins: Checkins, rows: _Filtering, rules: TrajectoryRules) ->
         rows.keep(f"places with {places} check-ins", pl.len().over("place") >= places)
         rows.keep(f"users with {users} check-ins", pl.len().over("user") >= users)
     if "trajectory" not in rows.rows.columns:
-        starts = rows.rows.with_columns(trajectory=(_GAP_HOURS > rules.gap_hours).fill_null(True))
+        starts = rows.rows.with_columns(trajectory=(rules.gap_hours < _GAP_HOURS).fill_null(True))
         rows.rows = starts.with_columns(pl.col("trajectory").cum_sum().over("user"))
         rows.keep("no lone check-ins", pl.len().over("user", "trajectory") > 1)
     is_last = _SHARE.over("user", "trajectory", "part") == 1
@@ -99,7 +101,7 @@ def _trajectory(checkins: Checkins, rows: _Filtering, rules: TrajectoryRules) ->
 def _ltscr(checkins: Checkins, rows: _Filtering, rules: LtscrRules) -> pl.DataFrame:
     before = {"at": "place", "since": "time", "since_offset": "utc_offset"}
     rows.rows = rows.rows.with_columns(**{name: pl.col(column).shift().over("user") for name, column in before.items()})
-    is_move = (_GAP_HOURS <= rules.window_hours) & (pl.col("at") != pl.col("place"))
+    is_move = (rules.window_hours >= _GAP_HOURS) & (pl.col("at") != pl.col("place"))
     rows.keep(f"pairs within {rules.window_hours:g} h", is_move)
     if "part" not in rows.rows.columns:
         name = f"users with {rules.min_user_pairs} pairs, places in {rules.min_place_pairs}"
@@ -166,7 +168,7 @@ def split(
         raise InputError("The ltscr protocol asks for new places alone.")
     rows = chosen.divide(checkins, filtering, chosen.rules.parse(rules))
     if protocol != "ltscr" and only != "any":
-        rows = rows.with_columns(asked=pl.col("asked") & (_IS_FIRST_VISIT == (only == "new")))
+        rows = rows.with_columns(asked=pl.col("asked") & ((only == "new") == _IS_FIRST_VISIT))
     steps: list[Step] = filtering.steps
     time_given = chosen.time_given if time_given is None else time_given
     return Split(protocol, checkins, rows, steps, only, time_given, chosen.private_places)

@@ -56,6 +56,8 @@ class TrainingReport:
 
 class Model(ABC):
     Settings: ClassVar[type[Settings]] = Settings
+    gives_probabilities: ClassVar[bool] = False  # whether each score is the chance of being the next visit
+    needs_time_order: ClassVar[bool] = False  # whether it must learn from check-ins replayed in order
 
     def __init__(self, settings: Any, weights: Weights) -> None:
         self.settings, self.weights = settings, weights
@@ -78,6 +80,10 @@ class Model(ABC):
     def knows(self, queries: Array) -> Array:
         """Which queries are from users whom the model can speak for."""
         return np.ones(len(queries), bool)
+
+    def reasons(self, world: World, queries: Array, places: Array, category_names: list[str]) -> list[tuple[str, ...]]:
+        """Why each of the places suits the one query in `queries`, in plain words, where the model can say."""
+        return [()] * len(places)
 
     @property
     def regional(self) -> bool:

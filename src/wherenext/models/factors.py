@@ -74,7 +74,7 @@ class FactorModel(EmbeddingModel):
         moves = _moves_within(settings.window_hours, examples)
         samples = make_samples(moves, slot_of(moves.queries["local_since"]), settings.sequence != "none")
         pools = _pools(settings, task.world.sites["cell"], moves, samples)
-        trained = np.zeros(weights["user"].shape[:2], bool)
+        trained: Array = np.zeros(weights["user"].shape[:2], bool)
         trained[samples["user"], samples["slot"] % trained.shape[1]] = True
         smooths = settings.user_slots and settings.smoothing > 0
         objective = Objective(
@@ -84,7 +84,7 @@ class FactorModel(EmbeddingModel):
             warp_weights(len(task.world.sites)),
             Negatives(pools, visited_pairs(examples, settings.negatives == "unvisited")),
             np.float32(settings.social),
-            similar_friends(task.world.friends, trained.any(axis=1), settings.closest_friends * (settings.social > 0)),
+            similar_friends(task.world.friends, trained.max(axis=1), settings.closest_friends * (settings.social > 0)),
             settings.smoothing * slot_similarity(examples, task.user_count) if smooths else np.zeros((0, 0), "f4"),
         )
         factors, scratch = bind_factors(settings, weights), np.zeros((5, settings.dim), np.float32)

@@ -8,7 +8,7 @@ from pydantic import Field
 from wherenext.history.lists import listed
 from wherenext.history.log import NONE
 from wherenext.history.queries import HOUR, SLOTS, Examples, slot_of
-from wherenext.jit import Array, kernel, tight
+from wherenext.jit import Array, Real, kernel, tight
 from wherenext.models.base import Shapes, Task, Weights
 from wherenext.models.embedding import EmbeddingModel
 from wherenext.models.sampling import Negatives, draw_negative, every_place, make_samples, visited_pairs
@@ -74,7 +74,9 @@ class MetricModel(EmbeddingModel):
         spaces = bind_spaces(settings, weights)
         avoided = visited_pairs(examples, settings.negatives == "unvisited")
         negatives = Negatives(every_place(len(task.world.sites)), avoided)
-        samples = make_samples(examples, slot_of(examples.queries["local_now"]), _within_tau(settings, examples.queries))
+        samples = make_samples(
+            examples, slot_of(examples.queries["local_now"]), _within_tau(settings, examples.queries)
+        )
 
         def learn(samples: Array, state: Array) -> None:
             drawn = np.empty(len(samples), np.int32)
@@ -187,7 +189,9 @@ def _gather(sequence: Array, samples: Array, negatives: Array, rows: Array, poin
 
 
 @tight
-def _learn_samples(spaces: _Spaces, samples: Array, negatives: Array, images: Array, linked: int, scratch: Array) -> None:
+def _learn_samples(
+    spaces: _Spaces, samples: Array, negatives: Array, images: Array, linked: int, scratch: Array
+) -> None:
     """Update all but the sequence space, and replace each of the `images` by the loss's gradient there."""
     time_dim, position = spaces.slot.rows.shape[1], 0
     to_target, to_negative = scratch[0], scratch[1]
@@ -241,7 +245,7 @@ def _pull(
     points: Table,
     target: int,
     negative: int,
-    scale: float,
+    scale: Real,
     to_target: Array,
     to_negative: Array,
     between: Array,

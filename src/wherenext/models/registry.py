@@ -6,7 +6,7 @@ from typing import Any
 
 from wherenext.errors import InputError, unknown_name
 from wherenext.models.base import Model
-from wherenext.models.counts import Popular
+from wherenext.models.counts import Frequent, Markov, Nearby, Popular
 from wherenext.models.factors import FactorModel
 from wherenext.models.metric import MetricModel
 from wherenext.models.settings import Settings
@@ -35,8 +35,22 @@ class Entry:
         return self.family.Settings.parse({**self.defaults, **self.presets.get(preset, {}), **values})
 
 
+# What each name leaves out of its family's fullest model.
+_MEAP = {"time_space": False, "gate": False}
+_PRME = {"time_space": False, "projections": False, "preference_weight": 0.2, "sequence_weight": 0.8}
+_PLAIN = {"user_slots": False, "social": 0, "smoothing": 0, "beta": 0, "loss": "bpr", "reg": 0.01, "reg_user": 0.01}
+_BPR = _PLAIN | {"sequence": "none", "alpha": 1, "regional": False, "negatives": "unvisited"}
+_FPMC = _BPR | {"sequence": "free", "alpha": 0.5, "scale": 2}
+_PMF_LR = _BPR | {"loss": "squared", "regional": True}
+_FPMC_LR = _PLAIN | {"sequence": "free", "alpha": 0.5}
+_FPMC_LR_S = _FPMC_LR | {"social": 0.1}
+_FPMC_LR_ST = _FPMC_LR_S | {"user_slots": True, "smoothing": 0.1, "alpha": 0.4, "beta": 0.1}
+_CRM = _PLAIN | {"loss": "warp", "sequence": "personal", "alpha": 0.5, "scale": 2, "reg": 0.1}
+
 _PAPER = {"step_rule": "sgd", "learning_rate": 0.01, "init_std": 0.01, "epochs": 1000, "patience": 40}
 _METRIC_PAPER = _PAPER | {"dim": 100, "batch": 1, "projection_rate": 1, "negatives": "unvisited"}
+_PRME_PAPER = _METRIC_PAPER | {"dim": 60, "reg_preference": 1e-3, "reg_sequence": 1e-3}
+_MEAP_PAPER = _METRIC_PAPER | {"reg_preference": 1e-6, "reg_sequence": 1e-7, "reg_projection": 1e-7}
 _MEAP_T_PAPER = _METRIC_PAPER | {
     "reg_preference": 1e-4,
     "reg_bias": 1e-4,
@@ -44,22 +58,38 @@ _MEAP_T_PAPER = _METRIC_PAPER | {
     "reg_projection": 1e-5,
     "reg_time": 1e-3,
 }
-_REGIONAL_PAPER = _PAPER | {"dim": 40, "max_draws": 0, "window_hours": 2, "reg": 0.1, "reg_user": 0, "scale": 1}
-_LTSCR_PAPER = _REGIONAL_PAPER | {"alpha": 0.4, "beta": 0, "social": 10, "smoothing": 10, "negatives": "any"}
+# A penalty of 0.001‖Θ‖² has the gradient 0.002Θ.
+_BPR_PAPER = _PAPER | {"dim": 100, "reg": 2e-3, "reg_user": 2e-3, "negatives": "unvisited"}
+_REGIONAL_PAPER = _PAPER | {"dim": 40, "max_draws": 0, "window_hours": 2, "reg": 0.1, "negatives": "any"}
+_BASELINE_PAPER = {"paper": _REGIONAL_PAPER | {"reg_user": 0.1}}
+_LTSCR_PAPER = _REGIONAL_PAPER | {"alpha": 0.4, "beta": 0, "social": 10, "smoothing": 10, "reg_user": 0, "scale": 1}
 
 MODELS = {
     "meap-t": Entry(
         MetricModel,
-        "Metric embedding with asymmetric projection and time (Ying et al., 2018)",
+        "Metric embedding with asymmetric projection and time (Ying et al.)",
         presets={"paper": _MEAP_T_PAPER, "paper-gowalla": _MEAP_T_PAPER | {"reg_time": 5e-3}},
     ),
+    "meap": Entry(MetricModel, "MEAP-T without time", _MEAP, {"paper": _MEAP_PAPER}),
+    "prme": Entry(MetricModel, "Personalised ranking metric embedding", _PRME, {"paper": _PRME_PAPER}),
+    "fpmc": Entry(FactorModel, "Factorised personalised Markov chain", _FPMC, {"paper": _BPR_PAPER}),
+    "bpr": Entry(FactorModel, "Matrix factorisation with a ranking loss", _BPR, {"paper": _BPR_PAPER}),
     "ltscr": Entry(
         FactorModel,
-        "Location and time aware social collaborative retrieval (Zhang and Wang, 2015)",
+        "Location and time aware social collaborative retrieval (Zhang and Wang)",
         presets={"paper": _LTSCR_PAPER, "paper-brightkite": _LTSCR_PAPER | {"dim": 20, "alpha": 0.2, "beta": 0.1}},
         only="new",
     ),
+    "crm": Entry(FactorModel, "Collaborative retrieval, with a matrix a user", _CRM, _BASELINE_PAPER, "new"),
+    "fpmc-lr-st": Entry(FactorModel, "fpmc-lr with friends and time slots", _FPMC_LR_ST, _BASELINE_PAPER, "new"),
+    "fpmc-lr-s": Entry(FactorModel, "fpmc-lr with friends", _FPMC_LR_S, _BASELINE_PAPER, "new"),
+    "fpmc-lr": Entry(FactorModel, "fpmc within the region", _FPMC_LR, _BASELINE_PAPER, "new"),
+    "pmf-lr": Entry(FactorModel, "Least-squares factorisation within the region", _PMF_LR, _BASELINE_PAPER, "new"),
+    "popular-lr": Entry(Popular, "Check-in counts within the region", {"regional": True}, only="new"),
     "popular": Entry(Popular, "Check-in counts"),
+    "markov": Entry(Markov, "The user's own moves from the current place, then everyone's"),
+    "frequent": Entry(Frequent, "The user's own places by visits, then popular ones"),
+    "nearby": Entry(Nearby, "Popularity divided by distance"),
 }
 
 

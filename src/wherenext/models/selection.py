@@ -36,7 +36,8 @@ def _is_worse(sites: Array, place: int, score: float, other: int, other_score: f
 def _sink(sites: Array, places: Array, scores: Array, size: int, place: int, score: float) -> None:
     """Replace the root of a heap that has its worst entry there."""
     position = 0
-    while (child := 2 * position + 1) < size:
+    while 2 * position + 1 < size:
+        child = 2 * position + 1
         if child + 1 < size:
             child += _is_worse(sites, places[child + 1], scores[child + 1], places[child], scores[child])
         if not _is_worse(sites, places[child], scores[child], place, score):

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from wherenext.jit import Array, step
+from wherenext.jit import Array, Real, step
 from wherenext.models.settings import LearnedSettings
 
 # Adagrad's first steps would all have full length however slight the gradient, without this much effort to start with.
@@ -41,7 +41,7 @@ def subtract(left: Array, right: Array, out: Array) -> None:
 
 
 @step
-def descend(table: Table, row: int, scale: float, direction: Array) -> None:
+def descend(table: Table, row: int, scale: Real, direction: Array) -> None:
     """Step one row against the gradient `scale * direction + decay * row`."""
     weights, rate, factor = table.rows[row], table.rate, np.float32(scale)
     if len(table.effort) and len(weights):
@@ -56,7 +56,7 @@ def descend(table: Table, row: int, scale: float, direction: Array) -> None:
 
 
 @step
-def bpr_weight(margin: float) -> np.float32:
+def bpr_weight(margin: Real) -> np.float32:
     """1 − σ(margin): how fast the loss −log σ(margin) falls as the margin grows."""
     return np.float32(1) / (np.float32(1) + math.exp(np.float32(margin)))
 

@@ -28,7 +28,7 @@ def checked_point(point: Any) -> tuple[float, float]:
     except (TypeError, ValueError):
         raise InputError(f"Cannot read {point!r} as a latitude and a longitude, such as (40.73, -73.99).") from None
     if not (abs(lat) <= 90 and abs(lon) <= 180):
-        raise InputError(f"({lat}, {lon}) is not on Earth: latitude comes first, within ±90, and longitude within ±180.")
+        raise InputError(f"({lat}, {lon}) is not on Earth. Give latitude (±90) first, then longitude (±180).")
     return lat, lon
 
 

@@ -49,7 +49,9 @@ def fit(
     newest = examples.take(slice(cut, None))
     validation = make_validation(world, _with_a_past(world, newest, cut, ONLY[entry.only]), ONLY[entry.only])
     with reporting(progress) as report_progress:
-        task = Task(world, len(knowledge.user_ids), examples.take(slice(cut)), validation, newest, seed, report_progress)
+        task = Task(
+            world, len(knowledge.user_ids), examples.take(slice(cut)), validation, newest, seed, report_progress
+        )
         fitted, report = entry.family.fit(parsed, task)
     return Recommender(model.lower(), fitted, knowledge, report)
 

@@ -66,7 +66,7 @@ class Knowledge:
         for column in "lat", "lon", "public", "closed":
             facts[column] = places[column].to_numpy()
         facts["category"] = positions(places["category"], catalog.category_names)
-        catalog.append(*(places[column].to_list() for column in ("place", "name", "zone")), facts)  # type: ignore[call-arg]
+        catalog.append(places["place"].to_list(), places["name"].to_list(), places["zone"].to_list(), facts)
 
         friends = np.stack([positions(people, self.user_ids) for people in checkins.friends.iter_columns()], axis=1)
         events = np.concatenate([self.history.events(), self.events_of(visits)])

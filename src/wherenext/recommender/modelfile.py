@@ -81,7 +81,9 @@ def read_model(path: PathLike) -> Parts:
         raise
     except (SafetensorError, OSError, LookupError, ValueError, TypeError, AttributeError) as error:
         reason = f"it has no {error}" if isinstance(error, KeyError) else error
-        raise ModelFileError(f"{path} is damaged, or is not a wherenext model: {reason}. Fit or copy it again.") from None
+        raise ModelFileError(
+            f"{path} is damaged, or is not a wherenext model: {reason}. Fit or copy it again."
+        ) from None
 
 
 def _assemble(path: Path, arrays: dict[str, Array]) -> Parts:
@@ -123,7 +125,9 @@ def _assemble(path: Path, arrays: dict[str, Array]) -> Parts:
 def _checksum(arrays: dict[str, Array]) -> int:
     checksum = 0
     for key, array in sorted(arrays.items()):
-        checksum = zlib.crc32(array.ravel().data, zlib.crc32(f"{key}{array.dtype.name}{array.shape}".encode(), checksum))
+        checksum = zlib.crc32(
+            array.ravel().data, zlib.crc32(f"{key}{array.dtype.name}{array.shape}".encode(), checksum)
+        )
     return checksum
 
 

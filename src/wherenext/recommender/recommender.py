@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from wherenext.data.clock import zone_at
-from wherenext.data.geo import NO_CELL, km_between
+from wherenext.data.geo import NO_CELL
 from wherenext.data.ids import as_id
 from wherenext.errors import InputError
 from wherenext.files import PathLike
@@ -20,7 +20,7 @@ from wherenext.jit import Array
 from wherenext.models.allowed import Allowed
 from wherenext.models.base import Model, TrainingReport
 from wherenext.models.registry import entry_of
-from wherenext.recommender.answers import Recommendation, top_places
+from wherenext.recommender.answers import Recommendation, describe_answer, top_places
 from wherenext.recommender.catalog import Place
 from wherenext.recommender.filters import checked_k, checked_point, make_allowed
 from wherenext.recommender.knowledge import Knowledge
@@ -70,6 +70,7 @@ class Recommender:
         within_km: float | None = None,
         categories: Iterable[str] | None = None,
         exclude: Iterable[Id] | None = None,
+        reasons: bool = False,
     ) -> list[Recommendation]:
         """The places where the user is likeliest to go next, best first.
 
@@ -83,14 +84,8 @@ class Recommender:
             queries = make_queries(world.log, self._question(user, at, time, since))
             allowed = self._allowed(only, near, within_km, categories, exclude)
             top, is_fallback = self._answer(world, queries, allowed, k)
-            points, here, answers = world.sites["point"], queries["place"][0], []
-            for index, score in zip(top.places[0].tolist(), top.scores[0].tolist(), strict=True):
-                if index != NONE:
-                    km = km_between(points[here], points[index]) if here != NONE else math.nan
-                    place = catalog.describe(index)
-                    details = place.name, place.category, place.lat, place.lon, None if math.isnan(km) else km
-                    answers.append(Recommendation(place.place, score, *details, bool(is_fallback[0])))
-            return answers
+            model = None if is_fallback[0] else self._model
+            return describe_answer(model, world, catalog, queries, top, reasons)
 
     def recommend_many(self, queries: Any, k: int = 10, **filters: Any) -> "pl.DataFrame":
         """Answer a frame or file of (user[, at, time, since]) with one of (query, user, rank, place, score, fallback).
@@ -116,7 +111,7 @@ class Recommender:
         from wherenext.data.queries import read_queries
         from wherenext.recommender.frames import answer_frame, questions_of
 
-        k, asked = checked_k(k), read_queries(queries)
+        k, asked = checked_k(k), read_queries(queries, clock=self._knowledge.clock)
         with self._lock:
             questions = questions_of(self._knowledge, asked)
             allowed = self._allowed(only, near, within_km, categories, exclude)

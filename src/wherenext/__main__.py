@@ -1,0 +1,3 @@
+from wherenext.cli import main
+
+main()

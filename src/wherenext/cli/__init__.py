@@ -1,0 +1,55 @@
+"""The command line. Commands import what they need when they run, so that `--help` is quick."""
+
+import os
+import sys
+from typing import Annotated
+
+import typer
+
+from wherenext import __version__
+from wherenext.cli.demo import demo
+from wherenext.cli.fit import fit
+from wherenext.cli.inspect import inspect
+from wherenext.cli.models import models
+from wherenext.cli.output import say, tell
+from wherenext.cli.recommend import recommend
+from wherenext.errors import WherenextError
+
+app = typer.Typer(
+    no_args_is_help=True,
+    add_completion=False,
+    rich_markup_mode=None,
+    pretty_exceptions_enable=False,
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
+)
+for command in (
+    demo,
+    inspect,
+    fit,
+    recommend,
+    models,
+):
+    app.command()(command)
+
+
+def _show_version(wanted: bool) -> None:
+    if wanted:
+        say(f"wherenext {__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _wherenext(
+    version: Annotated[bool, typer.Option("--version", callback=_show_version, help="Print the version.")] = False,
+) -> None:
+    """Given where a person has been, where they are and the time: where will they go next?"""
+
+
+def main() -> None:
+    # Products run in blocks on wherenext's own threads, so a pool of BLAS threads would only slow the start.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    try:
+        app(prog_name="wherenext")
+    except WherenextError as error:
+        tell(f"Error: {error}")
+        sys.exit(1)
