@@ -58,7 +58,7 @@ def test_an_unreadable_flag_is_refused(inputs, write):
     "text",
     [
         "user,friend\n007,7\nNA,7\n",
-        "uid\tfid\n007\t7\n7\t007\n7\tNA\n7\t7\n7\tstranger\n",
+        "uid\tfid\n007\t7\n7\t007\n7\tNA\n7\t7\n",
         "007\t7\n7\tNA\n",
         "# Undirected graph\n# FromNodeId\tToNodeId\n007\t7\n7\tNA\n",
         "Friends\n\nUser 1;User 2;Since\n007;7;2010\n7;NA;2011\n",
@@ -67,6 +67,12 @@ def test_an_unreadable_flag_is_refused(inputs, write):
 )
 def test_friendships_are_one_undirected_graph(inputs, write, text):
     assert read_checkins(inputs / "clean.csv", friends=write(text)).friends.rows() == GRAPH
+
+
+def test_friends_without_checkins_are_kept(inputs, write):
+    checkins = read_checkins(inputs / "clean.csv", friends=write("user,friend\n007,7\nNA,7\n7,stranger\n"))
+    assert checkins.friends.rows() == sorted([*GRAPH, ("7", "stranger"), ("stranger", "7")])
+    assert checkins.summary.friendships_without_checkins == 1
 
 
 def test_ids_that_look_like_a_header_are_rows(write):
