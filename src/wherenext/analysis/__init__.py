@@ -1,0 +1,1 @@
+"""The papers' data studies, and the HTML pages that show them."""

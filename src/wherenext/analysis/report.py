@@ -1,0 +1,49 @@
+"""`analyze`: the studies of a set of check-ins, as numbers and as a page."""
+
+from dataclasses import asdict, dataclass, field, replace
+from pathlib import Path
+from typing import Any
+
+from wherenext.analysis.page import write_page
+from wherenext.analysis.sections import sections_of
+from wherenext.analysis.studies import Studies, run_studies
+from wherenext.data.checkins import Checkins
+from wherenext.data.read import read_checkins
+from wherenext.data.table import Source
+from wherenext.errors import InputError
+from wherenext.files import PathLike, check_output
+
+
+@dataclass(frozen=True)
+class Analysis(Studies):
+    """The studies, with the files that they came from, which `save` refuses to overwrite."""
+
+    inputs: list[Path] = field(repr=False)
+
+    def as_dict(self) -> dict[str, Any]:
+        """Every statistic, ready for JSON. Of the map it has only the counts."""
+        result = asdict(replace(self, map=None))
+        del result["inputs"]
+        if self.map:
+            result["map"] = {name: value for name, value in vars(self.map).items() if isinstance(value, int)}
+        return result
+
+    def save(self, path: PathLike) -> None:
+        """Write the report: one HTML file that needs no network."""
+        check_output(path, self.inputs)
+        write_page(path, "Patterns in the check-ins", sections_of(self), f"{self.first_day} to {self.last_day}")
+
+
+def analyze(checkins: Checkins | Source, out: PathLike | None = None) -> Analysis:
+    """Study check-ins, or anything that `read_checkins` takes, and write the report to `out` if it is given."""
+    if not isinstance(checkins, Checkins):
+        checkins = read_checkins(checkins)
+    if not len(checkins):
+        raise InputError("There are no check-ins to analyze.")
+    inputs = [Path(source.name).expanduser().absolute() for source in checkins.summary.sources]
+    if out is not None:
+        check_output(out, inputs)
+    analysis = Analysis(**vars(run_studies(checkins)), inputs=inputs)
+    if out is not None:
+        analysis.save(out)
+    return analysis

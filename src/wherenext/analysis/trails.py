@@ -1,0 +1,76 @@
+"""Check-ins in the form that every study starts from: each person's in order, with numbers for ids."""
+
+from dataclasses import dataclass
+
+import polars as pl
+
+from wherenext.analysis.groups import GROUPS, group_of
+from wherenext.data.checkins import Checkins
+from wherenext.data.geo import NO_CELL, cell_of
+from wherenext.data.time_text import DAY
+from wherenext.history.queries import HOUR, weekday_of
+from wherenext.recommender.catalog import HOME
+
+
+class Unsupported(Exception):
+    """The data cannot support a study. The message says why, for the reader of the report."""
+
+
+@dataclass(frozen=True)
+class Trails:
+    """`visits` has user, place (a row of `places`), seconds, local hour and weekend, sorted by user and time.
+
+    `places` holds the visited ones, with their checkins, visitors, cell, group, home, private and title.
+    """
+
+    visits: pl.DataFrame
+    places: pl.DataFrame
+
+    def of_place(self, column: str, place: str = "place") -> pl.Expr:
+        """A column of `places`, for each row of a frame that has place numbers."""
+        return pl.lit(self.places[column]).gather(pl.col(place))
+
+    def require_coordinates(self) -> None:
+        if self.places["cell"].null_count() == self.places.height:
+            raise Unsupported("No place has coordinates.")
+
+
+def trails_of(checkins: Checkins) -> Trails:
+    places = checkins.places.join(checkins.visits, on="place", how="semi", maintain_order="left")
+    numbered = checkins.visits.join(places.select("place").with_row_index(), on="place", maintain_order="left")
+    seconds = numbered["time"].dt.epoch("s")
+    local = (seconds + numbered["utc_offset"]).to_numpy()
+    visits = numbered.select(
+        user=pl.col("user").rank("dense"),
+        place="index",
+        seconds=seconds,
+        hour=pl.Series(local % DAY // HOUR, dtype=pl.Int8),
+        weekend=pl.Series(weekday_of(local) >= 5),
+    ).sort("user", maintain_order=True)
+    return Trails(visits, _described(places, visits))
+
+
+def _described(places: pl.DataFrame, visits: pl.DataFrame) -> pl.DataFrame:
+    counts = visits.group_by("place").agg(checkins=pl.len(), visitors=pl.col("user").n_unique()).sort("place")
+    groups = {name: group_of(name) for name in places["category"].drop_nulls().unique()}
+    is_home = pl.col("category").str.contains(HOME).fill_null(False)
+    return places.with_columns(counts["checkins"], counts["visitors"]).with_columns(
+        cell=pl.Series(cell_of(places["lat"].to_numpy(), places["lon"].to_numpy())).replace(NO_CELL, None),
+        group=pl.col("category").replace_strict(groups, default=None, return_dtype=pl.String).cast(pl.Enum(GROUPS)),
+        home=is_home,
+        private=(is_home | (pl.col("visitors") == 1)) & ~pl.col("public"),
+        title=pl.coalesce("name", pl.format("{} ({})", pl.col("category").fill_null("Place"), "place")),
+    )
+
+
+def consecutive(visits: pl.DataFrame) -> pl.DataFrame:
+    """Each check-in that its user followed with another, with the `next` place and the `gap` to it in seconds."""
+    paired = visits.with_columns(next=pl.col("place").shift(-1), gap=pl.col("seconds").shift(-1) - pl.col("seconds"))
+    pairs = paired.filter(pl.col("user") == pl.col("user").shift(-1))
+    if pairs.is_empty():
+        raise Unsupported("Nobody has two check-ins.")
+    return pairs
+
+
+def moves_within(visits: pl.DataFrame, hours: int) -> pl.DataFrame:
+    return consecutive(visits).filter(pl.col("gap") <= hours * HOUR, pl.col("place") != pl.col("next"))
