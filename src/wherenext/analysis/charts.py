@@ -125,7 +125,7 @@ def _core(degrees: pl.Series) -> list[float]:
 
 def overview_map(squares: pl.DataFrame) -> Figure:
     dots = _dots(squares.with_columns(size=_dot_size(5, 26)), COLOURS[0]) | {"text": "Within this degree"}
-    return _figure("Everywhere", [dots], height=720, **_degrees(1))
+    return _figure("Everywhere", [dots], height=420, **_degrees(1))
 
 
 def _dot_size(least: float, most: float) -> pl.Expr:

@@ -40,7 +40,8 @@ class Section:
     """Shown in the order of the fields. All is escaped but the text inside figures, which needs `label`.
 
     `text` has a blank line between paragraphs. `facts` maps a caption to a headline figure.
-    `figures` are Plotly figures or their dicts, and stand two abreast. The first row of `table` is its header.
+    `figures` are Plotly figures or their dicts, and stand two abreast unless `wide`.
+    The first row of `table` is its header.
     """
 
     heading: str
@@ -49,6 +50,7 @@ class Section:
     figures: Sequence[Any] = ()
     table: Sequence[Sequence[object]] = ()
     note: str = ""
+    wide: bool = False
 
 
 def label(text: str) -> str:
@@ -75,10 +77,11 @@ def write_page(path: PathLike, title: str, sections: Iterable[Section], subtitle
 def _section(section: Section) -> str:
     facts = (f"<div>{_tag('dt', name)}{_tag('dd', value)}</div>" for name, value in section.facts.items())
     rows = ("".join(_tag("td" if n else "th", cell) for cell in row) for n, row in enumerate(section.table))
+    arrangement = "wide" if section.wide else "abreast"
     parts = {
         "<header>{}</header>": _tag("h2", section.heading) + _paragraphs(section.text),
         "<dl>{}</dl>": "".join(facts),
-        '<div class="figures">{}</div>': "".join(map(_figure, section.figures)),
+        f'<div class="{arrangement}">{{}}</div>': "".join(map(_figure, section.figures)),
         '<div class="table"><table>{}</table></div>': "".join(f"<tr>{row}</tr>" for row in rows),
         "<footer>{}</footer>": _paragraphs(section.note),
     }

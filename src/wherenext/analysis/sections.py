@@ -82,6 +82,7 @@ def _map(geography: Geography) -> Section:
         figures=[*overview, charts.place_map(geography.drawn)],
         note=f"Of {geography.public_places:,} public places with coordinates, {drawn}. Private places, which are homes "
         f"and places with one visitor, are never drawn or named: this data has {geography.private_places:,}.",
+        wide=True,
     )
 
 
@@ -135,7 +136,8 @@ def _gaps(gaps: Gaps, filtered: Filtered | None) -> Section:
     note = "Ying et al. report 30.9% under 6 hours and 47.7% over a day on Foursquare, and 36.6% and 43.7% on Gowalla."
     if filtered:
         curves[_FILTERED] = filtered.gaps.hours
-        note += f" After their Foursquare filter, this has {filtered.gaps.under_6_hours:.1%} and {filtered.gaps.over_1_day:.1%}."
+        shares = f"{filtered.gaps.under_6_hours:.1%} and {filtered.gaps.over_1_day:.1%}"
+        note += f" After their Foursquare filter, this data has {shares}."
     return Section(
         HEADINGS["gaps"],
         "The time from one check-in to the same person's next. After a long gap, the last place says little.",
