@@ -22,6 +22,7 @@ Timezone = Annotated[str | None, Option("--timezone", help="Zone of times that n
 TimeFormat = Annotated[str | None, Option("--time-format", help='How times are written, such as "%d/%m/%Y %H:%M".')]
 Json = Annotated[bool, Option("--json", help="Print the result as JSON.")]
 Seed = Annotated[int, Option("--seed", help="The same seed gives the same result.")]
+Ray = Annotated[str | None, Option("--ray", metavar="ADDRESS", help="Spread the work over a Ray cluster.")]
 Assignments = Annotated[list[str] | None, Option("--set", metavar="NAME=VALUE", help="A setting, such as dim=64.")]
 
 

@@ -1,6 +1,6 @@
 """How each protocol filters check-ins, divides them and chooses its queries."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -9,10 +9,11 @@ from pydantic import Field
 
 from wherenext.data.checkins import Checkins
 from wherenext.errors import InputError, unknown_name
-from wherenext.evaluation.split import Split, Step, step
+from wherenext.evaluation.split import PARTS, Split, step
 from wherenext.models.settings import Settings
 from wherenext.recommender.catalog import HOME
 from wherenext.recommender.filters import checked_only
+from wherenext.recommender.fitting import as_checkins
 
 _GAP_HOURS = pl.col("time").diff().over("user").dt.total_seconds() / 3600
 _IS_FIRST_VISIT = pl.int_range(pl.len()).over("user", "place") == 0
@@ -93,7 +94,7 @@ def _trajectory(checkins: Checkins, rows: _Filtering, rules: TrajectoryRules) ->
         starts = rows.rows.with_columns(trajectory=(rules.gap_hours < _GAP_HOURS).fill_null(True))
         rows.rows = starts.with_columns(pl.col("trajectory").cum_sum().over("user"))
         rows.keep("no lone check-ins", pl.len().over("user", "trajectory") > 1)
-    is_last = _SHARE.over("user", "trajectory", "part") == 1
+    is_last = _SHARE.over("user", "trajectory") == 1
     in_training = _IS_TRAIN.any().over("user") & _IS_TRAIN.any().over("place")
     return rows.divided(_SHARE).with_columns(asked=is_last & in_training)
 
@@ -151,24 +152,68 @@ PROTOCOLS = {
 
 
 def split(
-    checkins: Checkins,
+    checkins: Any,
     protocol: str = "temporal",
     *,
     only: str | None = None,
     time_given: bool | None = None,
+    max_queries: int | None = None,
     **rules: Any,
 ) -> Split:
-    """Filter and divide check-ins. `only` and `time_given` default to the protocol's own."""
+    """Filter and divide check-ins, or take a ready-made {"train": …, "validation": …, "test": …} as it is.
+
+    `only` and `time_given` default to the protocol's own. `max_queries` keeps a fixed random sample of each part's.
+    """
     if protocol not in PROTOCOLS:
         raise unknown_name("protocol", protocol, PROTOCOLS)
-    chosen, filtering = PROTOCOLS[protocol], _Filtering(checkins.visits)
-    only = chosen.only if only is None else only
+    chosen = PROTOCOLS[protocol]
+    only, parsed = chosen.only if only is None else only, chosen.rules.parse(rules)
     checked_only(only)
     if protocol == "ltscr" and only != "new":
         raise InputError("The ltscr protocol asks for new places alone.")
-    rows = chosen.divide(checkins, filtering, chosen.rules.parse(rules))
+    checkins = _join_parts(checkins) if isinstance(checkins, Mapping) else as_checkins(checkins)
+    filtering = _Filtering(checkins.visits)
+    rows = chosen.divide(checkins, filtering, parsed)
+    if not rows.select(_IS_TRAIN.any()).item():
+        raise InputError(f"{rows.height} check-ins are too few to divide into training, validation and test parts.")
     if protocol != "ltscr" and only != "any":
         rows = rows.with_columns(asked=pl.col("asked") & ((only == "new") == _IS_FIRST_VISIT))
-    steps: list[Step] = filtering.steps
-    time_given = chosen.time_given if time_given is None else time_given
-    return Split(protocol, checkins, rows, steps, only, time_given, chosen.private_places)
+    if max_queries is not None:
+        rows = _sample_queries(rows, max_queries)
+    time_given = chosen.time_given if time_given is None else bool(time_given)
+    return Split(
+        protocol, checkins, rows, filtering.steps, only, time_given, chosen.private_places, parsed.model_dump()
+    )
+
+
+def as_split(checkins: Any, protocol: str | None, options: Mapping[str, Any]) -> Split:
+    if not isinstance(checkins, Split):
+        return split(checkins, protocol or "temporal", **options)
+    if options or protocol not in (None, checkins.protocol):
+        raise InputError(f"A Split has its protocol and rules already. Leave out {next(iter(options), 'protocol')}.")
+    return checkins
+
+
+def _sample_queries(rows: pl.DataFrame, most: int) -> pl.DataFrame:
+    if not isinstance(most, int) or most < 1:
+        raise InputError(f"max_queries must be a whole number above zero, not {most!r}.")
+    shuffled = rows.with_columns(lot=np.random.default_rng(0).random(rows.height))
+    is_drawn = pl.col("lot").rank("ordinal").over("part", "asked") <= most
+    return shuffled.with_columns(asked=pl.col("asked") & is_drawn).drop("lot")
+
+
+def _join_parts(sources: Mapping[str, Any]) -> Checkins:
+    """A check-in in two parts belongs to the earlier. With no validation part, training's newest ninth serves."""
+    for name in sources.keys() - PARTS:
+        raise unknown_name("part", name, PARTS)
+    if "train" not in sources or "test" not in sources:
+        raise InputError("A ready-made split needs a train part and a test part.")
+    parts = {name: as_checkins(sources[name]) for name in PARTS if name in sources}
+    labels = {name: pl.lit(name) for name in parts}
+    if "validation" not in parts:
+        labels["train"] = pl.when(_SHARE <= 8 / 9).then(pl.lit("train")).otherwise(pl.lit("validation"))
+    visits = pl.concat([part.visits.with_columns(part=labels[name]) for name, part in parts.items()], how="diagonal")
+    visits = visits.unique(["time", "place", "user"], keep="first", maintain_order=True).sort("time", "place", "user")
+    places = pl.concat([part.places for part in parts.values()]).group_by("place").agg(pl.all().drop_nulls().first())
+    friends = pl.concat([part.friends for part in parts.values()]).unique().sort("user", "friend")
+    return Checkins(visits, places.sort("place"), friends, parts["train"].clock)

@@ -1,11 +1,17 @@
 """Check-ins divided under a protocol, with the rules by which they are asked for."""
 
+import hashlib
 from dataclasses import dataclass, replace
-from typing import NamedTuple
+from functools import cached_property
+from typing import Any, NamedTuple
 
 import polars as pl
 
 from wherenext.data.checkins import Checkins
+from wherenext.files import PathLike
+from wherenext.history.queries import slot_of
+
+PARTS = "train", "validation", "test"
 
 
 class Step(NamedTuple):
@@ -36,6 +42,7 @@ class Split:
     only: str
     time_given: bool
     private_places: str
+    rules: dict[str, Any]
 
     @property
     def is_pairs(self) -> bool:
@@ -45,7 +52,14 @@ class Split:
         return self.rows.filter(pl.col("part").is_in(names))
 
     def queries(self, part: str) -> pl.DataFrame:
-        return self.part(part).filter("asked")
+        """The rows that are asked for, with their `query` number. Pairs that share a context share a query."""
+        asked = self.part(part).filter("asked")
+        if not self.is_pairs or self.time_given:
+            return asked.with_row_index("query")
+        slots = slot_of(asked["since"].dt.epoch("s").to_numpy() + asked["since_offset"].to_numpy())
+        first = pl.col("query", "since", "since_offset").first().over("user", "at", "slot")
+        merged = asked.with_row_index("query").with_columns(slot=slots).with_columns(first)
+        return merged.with_columns(pl.col("query").rank("dense") - 1).drop("slot")
 
     def checkins(self, *parts: str) -> Checkins:
         """The check-ins of these parts, with only the places that they visit."""
@@ -57,6 +71,24 @@ class Split:
         places = self.source.places.join(visits, on="place", how="semi", maintain_order="left")
         return replace(self.source, visits=visits, places=places)
 
-    @property
+    @cached_property
     def train(self) -> Checkins:
         return self.checkins("train")
+
+    def describe(self) -> dict[str, Any]:
+        """The protocol, its rules, and what each step kept."""
+        steps = [*self.steps, *(step(name, self.part(name)) for name in PARTS)]
+        chosen = {"protocol": self.protocol, "only": self.only, "time_given": self.time_given, "rules": self.rules}
+        return chosen | {"steps": [each._asdict() for each in steps]}
+
+    def fingerprint(self) -> str:
+        """Differs if anything that training or validation can see differs."""
+        seen = self.part("train", "validation"), self.checkins("train", "validation").places, self.source.friends
+        texts = [repr((self.protocol, self.only, self.time_given, self.rules)), *(frame.write_csv() for frame in seen)]
+        return hashlib.sha256("".join(texts).encode()).hexdigest()[:16]
+
+    def save(self, folder: PathLike, form: str = "csv") -> dict[str, Any]:
+        """Write the rows and queries as "csv" or "parquet" for a model that runs elsewhere, and describe them."""
+        from wherenext.evaluation.export import save_split
+
+        return save_split(self, folder, form)

@@ -53,3 +53,16 @@ def is_allowed(world: World, allowed: Allowed, query: Any, place: int) -> bool:
     if allowed.only == NEW:
         return offered and not has_visited(world.log, query["user"], place, query["known"])
     return has_visited(world.log, query["user"], place, query["known"])
+
+
+@tight
+def _check_each(world: World, allowed: Allowed, queries: Array, places: Array, flags: Array) -> None:
+    for row in range(len(places)):
+        flags[row] = is_allowed(world, allowed, queries[row], places[row])
+
+
+def which_allowed(world: World, allowed: Allowed, queries: Array, places: Array) -> Array:
+    """Whether each query may be offered the place beside it."""
+    flags = np.empty(len(places), bool)
+    _check_each(world, allowed, queries, places, flags)
+    return flags

@@ -5,11 +5,13 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from wherenext.errors import InputError, unknown_name
+from wherenext.models import spaces
 from wherenext.models.base import Model
 from wherenext.models.counts import Frequent, Markov, Nearby, Popular
 from wherenext.models.factors import FactorModel
 from wherenext.models.metric import MetricModel
 from wherenext.models.settings import Settings
+from wherenext.models.spaces import Space
 
 Values = Mapping[str, Any]
 
@@ -23,6 +25,7 @@ class Entry:
     defaults: Values = field(default_factory=dict)
     presets: Mapping[str, Values] = field(default_factory=dict)
     only: str = "any"
+    space: Space = field(default_factory=dict)
 
     def settings(self, values: Values) -> Settings:
         """The defaults, overridden by the preset that `values` names, if any, and then by the rest of `values`."""
@@ -61,35 +64,44 @@ _MEAP_T_PAPER = _METRIC_PAPER | {
 # A penalty of 0.001‖Θ‖² has the gradient 0.002Θ.
 _BPR_PAPER = _PAPER | {"dim": 100, "reg": 2e-3, "reg_user": 2e-3, "negatives": "unvisited"}
 _REGIONAL_PAPER = _PAPER | {"dim": 40, "max_draws": 0, "window_hours": 2, "reg": 0.1, "negatives": "any"}
-_BASELINE_PAPER = {"paper": _REGIONAL_PAPER | {"reg_user": 0.1}}
 _LTSCR_PAPER = _REGIONAL_PAPER | {"alpha": 0.4, "beta": 0, "social": 10, "smoothing": 10, "reg_user": 0, "scale": 1}
+
+_MEAP_T_PRESETS = {"paper": _MEAP_T_PAPER, "paper-gowalla": _MEAP_T_PAPER | {"reg_time": 5e-3}}
+_LTSCR_PRESETS = {"paper": _LTSCR_PAPER, "paper-brightkite": _LTSCR_PAPER | {"dim": 20, "alpha": 0.2, "beta": 0.1}}
+
+
+def _regional(summary: str, defaults: Values, space: Space) -> Entry:
+    return Entry(FactorModel, summary, defaults, {"paper": _REGIONAL_PAPER | {"reg_user": 0.1}}, "new", space)
+
 
 MODELS = {
     "meap-t": Entry(
         MetricModel,
         "Metric embedding with asymmetric projection and time (Ying et al.)",
-        presets={"paper": _MEAP_T_PAPER, "paper-gowalla": _MEAP_T_PAPER | {"reg_time": 5e-3}},
+        presets=_MEAP_T_PRESETS,
+        space=spaces.MEAP_T,
     ),
-    "meap": Entry(MetricModel, "MEAP-T without time", _MEAP, {"paper": _MEAP_PAPER}),
-    "prme": Entry(MetricModel, "Personalised ranking metric embedding", _PRME, {"paper": _PRME_PAPER}),
-    "fpmc": Entry(FactorModel, "Factorised personalised Markov chain", _FPMC, {"paper": _BPR_PAPER}),
-    "bpr": Entry(FactorModel, "Matrix factorisation with a ranking loss", _BPR, {"paper": _BPR_PAPER}),
+    "meap": Entry(MetricModel, "MEAP-T without time", _MEAP, {"paper": _MEAP_PAPER}, space=spaces.MEAP),
+    "prme": Entry(MetricModel, "Personalised metric embedding", _PRME, {"paper": _PRME_PAPER}, space=spaces.PRME),
+    "fpmc": Entry(FactorModel, "Factorised personal Markov chain", _FPMC, {"paper": _BPR_PAPER}, space=spaces.FPMC),
+    "bpr": Entry(FactorModel, "Factorisation with a ranking loss", _BPR, {"paper": _BPR_PAPER}, space=spaces.BPR),
     "ltscr": Entry(
         FactorModel,
         "Location and time aware social collaborative retrieval (Zhang and Wang)",
-        presets={"paper": _LTSCR_PAPER, "paper-brightkite": _LTSCR_PAPER | {"dim": 20, "alpha": 0.2, "beta": 0.1}},
+        presets=_LTSCR_PRESETS,
         only="new",
+        space=spaces.LTSCR,
     ),
-    "crm": Entry(FactorModel, "Collaborative retrieval, with a matrix a user", _CRM, _BASELINE_PAPER, "new"),
-    "fpmc-lr-st": Entry(FactorModel, "fpmc-lr with friends and time slots", _FPMC_LR_ST, _BASELINE_PAPER, "new"),
-    "fpmc-lr-s": Entry(FactorModel, "fpmc-lr with friends", _FPMC_LR_S, _BASELINE_PAPER, "new"),
-    "fpmc-lr": Entry(FactorModel, "fpmc within the region", _FPMC_LR, _BASELINE_PAPER, "new"),
-    "pmf-lr": Entry(FactorModel, "Least-squares factorisation within the region", _PMF_LR, _BASELINE_PAPER, "new"),
+    "crm": _regional("Collaborative retrieval, with a matrix for each user", _CRM, spaces.CRM),
+    "fpmc-lr-st": _regional("fpmc-lr with friends and time slots", _FPMC_LR_ST, spaces.FPMC_ST),
+    "fpmc-lr-s": _regional("fpmc-lr with friends", _FPMC_LR_S, spaces.FPMC_S),
+    "fpmc-lr": _regional("fpmc within the region", _FPMC_LR, spaces.FPMC),
+    "pmf-lr": _regional("Least-squares factorisation within the region", _PMF_LR, spaces.BPR),
     "popular-lr": Entry(Popular, "Check-in counts within the region", {"regional": True}, only="new"),
     "popular": Entry(Popular, "Check-in counts"),
     "markov": Entry(Markov, "The user's own moves from the current place, then everyone's"),
     "frequent": Entry(Frequent, "The user's own places by visits, then popular ones"),
-    "nearby": Entry(Nearby, "Popularity divided by distance"),
+    "nearby": Entry(Nearby, "Popularity divided by distance", space=spaces.NEARBY),
 }
 
 

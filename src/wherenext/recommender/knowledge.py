@@ -45,6 +45,15 @@ class Knowledge:
         knowledge.extend(checkins)
         return knowledge
 
+    def copy(self, private_places: str | None = None) -> "Knowledge":
+        """With the same indices, so that the same weights serve. History is renumbered in order of time."""
+        old = self.catalog
+        catalog = Catalog(old.hides_private if private_places is None else private_places == "hide")
+        for category in old.category_names:
+            catalog.category_code(category)
+        catalog.append(old.ids, old.names, old.zones, old.facts)
+        return Knowledge(self.clock, catalog, self.user_ids.copy(), self.history.events(), self.friendships())
+
     @property
     def world(self) -> World:
         return World(self.history.log, self.catalog.sites, self._friends.lists)

@@ -1,0 +1,58 @@
+"""The arguments with which `evaluate`, `split` and `tune` divide check-ins."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+from typer import Argument, Option
+
+from wherenext.cli.options import parse_pairs, read_input
+from wherenext.cli.output import print_table
+from wherenext.errors import InputError
+
+if TYPE_CHECKING:
+    from wherenext.evaluation.split import Split
+
+Undivided = Annotated[list[Path] | None, Argument(metavar="[FILE...]", help="Check-ins, which the protocol divides.")]
+Train = Annotated[Path | None, Option("--train", help="The training part of a ready-made split.")]
+Validation = Annotated[Path | None, Option("--validation", help="Its validation part.")]
+Test = Annotated[Path | None, Option("--test", help="Its test part.")]
+Protocol = Annotated[str, Option("--protocol", help="temporal, meap-t, ltscr or trajectory.")]
+Rules = Annotated[
+    list[str] | None, Option("--rule", metavar="NAME=VALUE", help="A rule of the protocol, such as tau_hours=3.")
+]
+Only = Annotated[str | None, Option("--only", metavar="any|new|revisit", help="Default: the protocol's own.")]
+TimeGiven = Annotated[
+    bool | None, Option("--time-given/--time-hidden", help="Is the next visit's time known? Default: by protocol.")
+]
+MaxQueries = Annotated[int | None, Option("--max-queries", help="Ask a fixed random sample of this many queries.")]
+
+
+def read_split(
+    files: list[Path] | None,
+    parts: tuple[Path | None, Path | None, Path | None],
+    reading: tuple[Any, ...],
+    protocol: str,
+    rules: list[str] | None,
+    **options: Any,
+) -> "Split":
+    """`reading` holds the arguments of `read_input` that follow its files."""
+    from wherenext.evaluation.protocols import split
+    from wherenext.evaluation.split import PARTS
+
+    given = {name: path for name, path in zip(PARTS, parts, strict=True) if path is not None}
+    if bool(files) == bool(given):
+        raise InputError("Give files of check-ins, or else a ready-made split with --train, --validation and --test.")
+    checkins = (
+        read_input(files, *reading) if files else {name: read_input([path], *reading) for name, path in given.items()}
+    )
+    parsed: dict[str, Any] = parse_pairs("--rule", rules)
+    for name in parsed.keys() & {*options, "protocol", "checkins"}:
+        raise InputError(f"{name} is not a rule. It has an option of its own: see --help.")
+    return split(checkins, protocol, **options, **parsed)
+
+
+def print_steps(description: dict[str, Any]) -> None:
+    rows = [
+        [step["step"], *(f"{step[name]:,}" for name in ("users", "places", "rows"))] for step in description["steps"]
+    ]
+    print_table(["step", "users", "places", "rows"], rows)

@@ -1,0 +1,49 @@
+"""`wherenext split`: rows and queries for a model that runs elsewhere."""
+
+from pathlib import Path
+from typing import Annotated, Any
+
+from typer import Option
+
+from wherenext.cli import options, protocol
+from wherenext.cli.output import print_json, say
+from wherenext.errors import unknown_name
+from wherenext.files import check_output
+
+
+def split(
+    out: Annotated[Path, Option("--out", help="The folder to write to.")],
+    files: protocol.Undivided = None,
+    protocol_name: protocol.Protocol = "temporal",
+    rules: protocol.Rules = None,
+    only: protocol.Only = None,
+    time_given: protocol.TimeGiven = None,
+    max_queries: protocol.MaxQueries = None,
+    train: protocol.Train = None,
+    validation: protocol.Validation = None,
+    test: protocol.Test = None,
+    form: Annotated[str, Option("--format", metavar="csv|parquet", help="The form of the files.")] = "csv",
+    friends: options.Friends = None,
+    places: options.Places = None,
+    column: options.Columns = None,
+    timezone: options.Timezone = None,
+    time_format: options.TimeFormat = None,
+    as_json: options.Json = False,
+) -> None:
+    """Write a protocol's rows and queries. `evaluate --predictions` scores the answers."""
+    from wherenext.evaluation.export import split_files
+
+    if form not in ("csv", "parquet"):
+        raise unknown_name("format", form, ("csv", "parquet"))
+    for path in split_files(out, form):
+        check_output(path, [*(files or ()), train, validation, test, friends, places])
+    reading = friends, places, column, timezone, time_format
+    chosen: dict[str, Any] = {"only": only, "time_given": time_given, "max_queries": max_queries}
+    divided = protocol.read_split(files, (train, validation, test), reading, protocol_name, rules, **chosen)
+    description = divided.save(out, form)
+    if as_json:
+        print_json(description)
+        return
+    protocol.print_steps(description)
+    say()
+    say(f"Wrote the split to {out}. Answer the {description['queries']:,} queries with rows of query, place and score.")

@@ -1,0 +1,134 @@
+"""The figures of several models on one split, with their uncertainty."""
+
+from collections.abc import Sequence
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from wherenext.evaluation.contestants import Run
+from wherenext.evaluation.exam import Exam
+from wherenext.evaluation.metrics import metric_names, query_metrics
+from wherenext.evaluation.rendering import render, save_results
+from wherenext.evaluation.split import Split
+from wherenext.evaluation.uncertainty import interval, paired_p_value, user_totals
+from wherenext.files import PathLike
+from wherenext.jit import Array
+from wherenext.models.selection import MISS
+
+
+class Comparison:
+    """Each figure is the mean over seeds. `metric` decides which model is best, and is the one tested."""
+
+    def __init__(
+        self, split: Split, part: str, exam: Exam, runs: dict[str, dict[int, Run]], ks: Sequence[int], metric: str
+    ) -> None:
+        self.ks, self.metric = list(ks), metric
+        self._split, self._part, self._exam, self._runs = split, part, exam, runs
+        self._names, self._users = metric_names(ks), exam.queries["user"]
+        numbers, targets = exam.query_numbers, exam.examples.targets
+        self._by_seed = {
+            label: np.stack([query_metrics(run.ranks, numbers, targets, ks) for run in seeds.values()])
+            for label, seeds in runs.items()
+        }
+        self._values = {label: values.mean(axis=0) for label, values in self._by_seed.items()}
+        self._is_new = np.bincount(numbers, exam.is_new) > 0
+        self.best = max(runs, key=lambda label: self._column(label, metric).mean())
+
+    def __repr__(self) -> str:
+        return self.render("markdown")
+
+    @cached_property
+    def results(self) -> list[dict[str, Any]]:
+        return [self._result(label) for label in self._runs]
+
+    def as_dict(self) -> dict[str, Any]:
+        counts = {"queries": len(self._users), "new_queries": int(self._is_new.sum())}
+        counts |= {"targets": self._exam.asked.height, "users": len(np.unique(self._users))}
+        judged = {"part": self._part, "ks": self.ks, "metric": self.metric, "best": self.best}
+        return self._split.describe() | counts | judged | {"results": self.results}
+
+    @cached_property
+    def table(self) -> pl.DataFrame:
+        """One row a model. Figures on a part of the queries are prefixed `revisit_`, `new_` or `pair_`."""
+        rows, split = [], self._split
+        for result in self.results:
+            row = {name: value for name, value in result.items() if not isinstance(value, dict | list)}
+            for name, (low, high) in result["intervals"].items():
+                row |= {f"{name}_low": low, f"{name}_high": high}
+            for prefix in "revisit", "new", "pair":
+                row |= {f"{prefix}_{name}": value for name, value in result.get(prefix, {}).items()}
+            rows.append(row | {"protocol": split.protocol, "only": split.only, "time_given": split.time_given})
+        return pl.DataFrame(rows, infer_schema_length=None)
+
+    def ranks(self) -> pl.DataFrame:
+        """One row for each model, seed and target: its rank from 1, or null for a miss."""
+        asked = self._exam.asked.select("query", "user", "time", target="place", new=pl.Series(self._exam.is_new))
+        return pl.concat(
+            asked.select(
+                pl.lit(label).alias("model"),
+                pl.lit(seed, pl.Int64).alias("seed"),
+                pl.all(),
+                pl.Series("rank", run.ranks).replace(MISS, None),
+            )
+            for label, seeds in self._runs.items()
+            for seed, run in seeds.items()
+        )
+
+    def gap(self, label: str, other: str, metric: str | None = None) -> dict[str, float]:
+        """How far `label` is ahead of `other`, with a 95% interval and a p-value, both paired by user."""
+        ours, theirs = (self._column(each, metric or self.metric) for each in (label, other))
+        totals = user_totals(np.column_stack([ours - theirs, np.ones(len(ours))]), self._users)
+        low, high = interval(totals[:, :1], totals[:, 1])[:, 0].tolist()
+        return {"gap": float(np.mean(ours - theirs)), "low": low, "high": high, "p": paired_p_value(totals[:, 0])}
+
+    def render(self, form: str = "markdown") -> str:
+        """The results as "markdown", "latex", "csv" or "json"."""
+        return render(self.as_dict(), self.table, form)
+
+    def save(self, path: PathLike) -> None:
+        """Write the results in the form that the name ends in: .md, .tex, .csv or .json."""
+        save_results(path, self.as_dict(), self.table)
+
+    def _column(self, label: str, metric: str) -> Array:
+        return self._values[label][:, self._names.index(metric)]
+
+    def _means(self, values: Array) -> dict[str, Any]:
+        means = values.mean(axis=0).tolist() if len(values) else [None] * len(self._names)
+        return {"queries": len(values)} | dict(zip(self._names, means, strict=True))
+
+    def _result(self, label: str) -> dict[str, Any]:
+        values, runs = self._values[label], list(self._runs[label].values())
+        totals = user_totals(np.column_stack([values, np.ones(len(values))]), self._users)
+        sums, counts = totals[:, :-1], totals[:, -1]
+        user_mrr = sums[:, -1:] / counts[:, None]
+        bounds = np.hstack([interval(sums, counts), interval(user_mrr, np.ones(len(counts)))])
+        places = len(self._exam.world.sites)
+        seconds = [run.fit_seconds for run in runs if run.fit_seconds is not None]
+        result = {
+            "model": label,
+            **self._means(values),
+            "user_mrr": float(user_mrr.mean()),
+            **{f"coverage@{k}": _mean([np.sum(run.best_positions <= k) / places for run in runs]) for k in self.ks},
+            "p_value": None if label == self.best else self.gap(label, self.best)["p"],
+            "seeds": len(runs),
+            "unlearned_queries": runs[0].unlearned,
+            "fit_seconds": _mean(seconds) if seconds else None,
+            "intervals": dict(zip([*self._names, "user_mrr"], bounds.T.tolist(), strict=True)),
+            "by_seed": self._by_seed[label][:, :, self._names.index(self.metric)].mean(axis=1).tolist(),
+            "epochs": [run.epochs for run in runs],
+            "revisit": self._means(values[~self._is_new]),
+            "new": self._means(values[self._is_new]),
+            "settings": dict(runs[0].settings or {}),
+        }
+        if self._split.is_pairs:
+            pairs, targets = np.arange(self._exam.asked.height), self._exam.examples.targets
+            result["pair"] = self._means(
+                np.mean([query_metrics(run.ranks, pairs, targets, self.ks) for run in runs], 0)
+            )
+        return result
+
+
+def _mean(values: list[Any]) -> float:
+    return float(np.mean(values))

@@ -1,0 +1,74 @@
+"""Compare models on one split."""
+
+from collections.abc import Iterable
+from typing import Any
+
+import polars as pl
+
+from wherenext.cluster import open_workers
+from wherenext.errors import InputError, unknown_name
+from wherenext.evaluation.comparison import Comparison
+from wherenext.evaluation.contestants import Run, contestants_of, run
+from wherenext.evaluation.metrics import metric_names
+from wherenext.evaluation.protocols import as_split
+from wherenext.evaluation.stage import Stage
+from wherenext.models.registry import DEFAULT_MODEL
+from wherenext.progress import Progress, reporting
+from wherenext.recommender.filters import checked_k
+from wherenext.recommender.fitting import checked_seed
+
+MAX_SEEDS = 1000
+_BASELINES = ["frequent", "nearby", "popular"]
+
+
+def compare(
+    checkins: Any,
+    models: Any = None,
+    protocol: str | None = None,
+    *,
+    k: int | Iterable[int] | None = None,
+    metric: str | None = None,
+    seed: int = 0,
+    seeds: int = 1,
+    part: str = "test",
+    ray: str | None = None,
+    progress: Progress | bool | None = None,
+    **options: Any,
+) -> Comparison:
+    """Fit each model on the training part, and rank every allowed place for each held-out query.
+
+    `checkins` and `options` are what `split` takes; or give a `Split`. `models` lists names, (name, settings) pairs,
+    results of `tune`, fitted models, `Predictions`, or models of your own; a dict gives them labels.
+    `seeds` runs are made, from `seed` upward. `metric` decides the best model and is the one tested.
+    """
+    if part not in ("test", "validation"):
+        raise unknown_name("part", part, ("test", "validation"))
+    if not isinstance(seeds, int) or not 1 <= seeds <= MAX_SEEDS:
+        raise InputError(f"seeds is how many runs to make, from 1 to {MAX_SEEDS:,}, not {seeds!r}.")
+    stage, first_seed = Stage(as_split(checkins, protocol, options)), checked_seed(seed)
+    ks = sorted({checked_k(each) for each in (k if isinstance(k, Iterable) else [k])}) if k is not None else []
+    ks = ks or ([5, 10, 15, 20] if stage.split.protocol == "meap-t" else [1, 5, 10])
+    metric = metric or f"recall@{10 if 10 in ks else ks[-1]}"
+    if metric not in metric_names(ks):
+        raise unknown_name("metric", metric, metric_names(ks))
+    usual = ["ltscr" if stage.split.is_pairs else DEFAULT_MODEL, *_BASELINES]
+    contestants = contestants_of(usual if models is None else models)
+    if not contestants:
+        raise InputError("There are no models to compare.")
+    for contestant in contestants:
+        if isinstance(contestant.model, str):
+            stage.settings(contestant.model, contestant.settings)
+
+    exam, runs = stage.exam(part), dict[str, dict[int, Run]]()
+    turns = [(each, first_seed + turn) for each in contestants for turn in range(seeds if each.is_seeded else 1)]
+    with reporting(progress) as report, open_workers(ray, stage) as workers:
+        results = workers.map(run, [(*turn, part, ks[-1]) for turn in turns])
+        for done, (contestant, run_seed) in enumerate(turns):
+            report(f"Evaluating {contestant.label}", done, len(turns))
+            runs.setdefault(contestant.label, {})[run_seed] = next(results)
+    return Comparison(stage.split, part, exam, runs, ks, metric)
+
+
+def evaluate(checkins: Any, models: Any = None, protocol: str | None = None, **options: Any) -> pl.DataFrame:
+    """One row a model: the `table` of `compare`, which takes the same arguments."""
+    return compare(checkins, models, protocol, **options).table

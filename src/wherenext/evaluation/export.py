@@ -1,0 +1,65 @@
+"""Write a split as files, for a model that runs elsewhere."""
+
+import json
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+
+from wherenext.errors import InputError
+from wherenext.evaluation.exam import Exam
+from wherenext.evaluation.outside import public_query
+from wherenext.evaluation.split import Split
+from wherenext.evaluation.stage import Stage
+from wherenext.files import OWNER_ONLY, PathLike, replacing
+from wherenext.tables import write_frames
+
+TABLES = "train", "validation", "test", "validation_queries", "queries", "places", "friends"
+
+
+def split_files(folder: PathLike, form: str) -> list[Path]:
+    """Make the folder, and name what goes in it."""
+    folder = Path(folder).expanduser()
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        raise InputError(f"Cannot make the folder {folder}: {error.strerror}.") from None
+    return [*(folder / f"{name}.{form}" for name in TABLES), folder / "split.json"]
+
+
+def save_split(split: Split, folder: PathLike, form: str) -> dict[str, object]:
+    stage, (*paths, description_path) = Stage(split), split_files(folder, form)
+    validation_queries = _queries(split, stage.validation).join(
+        stage.validation.asked.select("query", target="place"), on="query", maintain_order="left"
+    )
+    queries = _queries(split, stage.exam("test"))
+    places = split.checkins("train", "validation", "test").places.drop("zone")
+    frames = [*(_rows(split, part) for part in TABLES[:3]), validation_queries, queries, places, split.source.friends]
+    for path, frame in zip(paths, frames, strict=True):
+        write_frames(path, [frame], OWNER_ONLY)
+    description = split.describe() | {"queries": queries.height, "files": [path.name for path in paths]}
+    with replacing(description_path) as draft:
+        draft.write_text(json.dumps(description, indent=2) + "\n", "utf-8")
+    return description
+
+
+def _rows(split: Split, part: str) -> pl.DataFrame:
+    """Held-out check-ins are numbered in order of time, so that each query can say how many it may see."""
+    rows = split.rows.drop("asked", "since_offset", strict=False)
+    if part != "train" and not split.is_pairs:
+        rows = split.part("validation", "test").drop("asked").with_row_index("held_out_row")
+    local = (pl.col("time") + pl.duration(seconds="utc_offset")).dt.replace_time_zone(None)
+    rows = rows.filter(pl.col("part") == part).with_columns(wall_clock=local).drop("part", "utc_offset")
+    return rows.join(split.source.places.select("place", "lat", "lon", "category"), on="place", maintain_order="left")
+
+
+def _queries(split: Split, exam: Exam) -> pl.DataFrame:
+    asked = [public_query(exam, query, split.only) for query in exam.queries]
+    columns = {
+        "user": [query.user for query in asked],
+        "place": [query.place for query in asked],
+        "since": [query.since and query.since.isoformat() for query in asked],
+        "time": [query.time and query.time.isoformat() for query in asked],
+    }
+    frame = pl.DataFrame(columns, dict.fromkeys(columns, pl.String)).with_row_index("query")
+    return frame.with_columns(held_out_known=pl.Series(np.searchsorted(exam.held_out, exam.queries["known"])))

@@ -1,0 +1,126 @@
+"""A comparison as tables for people, and as files."""
+
+import json
+import re
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+from wherenext.errors import InputError, unknown_name
+from wherenext.files import PathLike, replacing
+from wherenext.tables import spreadsheet_safe
+
+if TYPE_CHECKING:
+    import polars as pl
+
+FORMS = {".md": "markdown", ".tex": "latex", ".csv": "csv", ".json": "json"}
+
+_LATEX = str.maketrans(
+    {character: f"\\{character}" for character in "&%$#_{}"}
+    | {"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}", "|": r"\textbar{}"}
+    | {"<": r"\textless{}", ">": r"\textgreater{}", "[": "{[}", "]": "{]}", "*": "{*}"}
+)
+_HEADERS = {"recall": "Recall", "precision": "Precision", "ndcg": "NDCG", "coverage": "Coverage", "mrr": "MRR"}
+
+
+class Sheet(NamedTuple):
+    title: str
+    headers: list[str]
+    rows: list[list[str]]
+
+
+def caption(summary: dict[str, Any]) -> str:
+    seeds = max(result["seeds"] for result in summary["results"])
+    return (
+        f"Protocol {summary['protocol']}, {summary['part']} part: {summary['queries']:,} queries by "
+        f"{summary['users']:,} users, only={summary['only']}, time of the next visit "
+        f"{'given' if summary['time_given'] else 'hidden'}, {seeds} seed{'s' * (seeds > 1)}."
+    )
+
+
+def sheets(summary: dict[str, Any]) -> list[Sheet]:
+    results, ks, metric = summary["results"], summary["ks"], summary["metric"]
+    recalls = [f"recall@{k}" for k in ks]
+
+    def sheet(title: str, names: list[str], part: str | None = None) -> Sheet:
+        rows = [
+            [result["model"], *(_figure((result[part] if part else result)[name]) for name in names)]
+            for result in results
+        ]
+        return Sheet(title, ["model", *map(_header, names)], rows)
+
+    main = sheet("All queries", list(dict.fromkeys([*recalls, "mrr", "user_mrr", metric])))
+    main.headers.extend([f"95% interval of {_header(metric)}", "p against best"])
+    for row, result in zip(main.rows, results, strict=True):
+        p_value = "best" if result["p_value"] is None else f"{result['p_value']:.4f}"
+        row.extend([" to ".join(map(_figure, result["intervals"][metric])), p_value])
+    found = [
+        main,
+        sheet(
+            "Precision, NDCG and coverage", [f"{name}@{k}" for name in ("precision", "ndcg", "coverage") for k in ks]
+        ),
+    ]
+    for part, title in {"revisit": "Revisits", "new": "New places", "pair": "Each pair as a query"}.items():
+        count = results[0].get(part, {}).get("queries", 0)
+        if count and (count != summary["queries"] or part == "pair"):
+            found.append(sheet(f"{title} ({count:,})", [*recalls, "mrr"], part))
+    return found
+
+
+def _header(name: str) -> str:
+    kind, at, k = name.partition("@")
+    return "MRR per user" if name == "user_mrr" else _HEADERS[kind] + at + k
+
+
+def _figure(value: float) -> str:
+    return f"{value:.3f}"
+
+
+def markdown_table(sheet: Sheet) -> str:
+    def line(cells: list[str]) -> str:
+        return (
+            "| " + " | ".join(re.sub(r"([\\`*_\[\]<>|&~$!])", r"\\\1", " ".join(cell.split())) for cell in cells) + " |"
+        )
+
+    return "\n".join([line(sheet.headers), "|---" + "|--:" * (len(sheet.headers) - 1) + "|", *map(line, sheet.rows)])
+
+
+def _latex_table(sheet: Sheet, note: str) -> str:
+    def line(cells: list[str]) -> str:
+        return " & ".join(" ".join(cell.split()).translate(_LATEX) for cell in cells) + r" \\"
+
+    return "\n".join(
+        [
+            r"\begin{table}",
+            r"\centering",
+            rf"\caption{{{f'{sheet.title}. {note}'.translate(_LATEX)}}}",
+            rf"\begin{{tabular}}{{l{'r' * (len(sheet.headers) - 1)}}}",
+            *(r"\hline", line(sheet.headers), r"\hline", *map(line, sheet.rows), r"\hline"),
+            r"\end{tabular}",
+            r"\end{table}",
+        ]
+    )
+
+
+def render(summary: dict[str, Any], table: "pl.DataFrame", form: str) -> str:
+    if form == "json":
+        return json.dumps(summary, indent=2, allow_nan=False) + "\n"
+    if form == "csv":
+        return spreadsheet_safe(table).write_csv()
+    if form == "latex":
+        return "\n\n".join(_latex_table(sheet, caption(summary)) for sheet in sheets(summary)) + "\n"
+    if form == "markdown":
+        tables = (f"**{sheet.title}**\n\n{markdown_table(sheet)}" for sheet in sheets(summary))
+        return "\n\n".join([caption(summary), *tables]) + "\n"
+    raise unknown_name("format", form, FORMS.values())
+
+
+def form_of(path: PathLike) -> str:
+    if (suffix := Path(path).suffix.lower()) not in FORMS:
+        raise InputError(f"Cannot tell what to write to {path}. End its name in one of: {', '.join(FORMS)}.")
+    return FORMS[suffix]
+
+
+def save_results(path: PathLike, summary: dict[str, Any], table: "pl.DataFrame") -> None:
+    text = render(summary, table, form_of(path))
+    with replacing(path) as draft:
+        draft.write_text(text, "utf-8")
