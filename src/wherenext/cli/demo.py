@@ -1,6 +1,9 @@
 """`wherenext demo`: the whole job on a simulated city."""
 
+import os
+import sys
 from dataclasses import asdict
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Option
@@ -8,6 +11,8 @@ from typer import Option
 from wherenext.cli.options import Json, Seed
 from wherenext.cli.output import print_json, print_table, say
 from wherenext.cli.recommend import print_answers
+from wherenext.cli.serve import DEFAULT_PORT, LOOPBACK, Port, announce
+from wherenext.errors import InputError
 from wherenext.progress import Progress, reporting
 
 if TYPE_CHECKING:
@@ -20,11 +25,15 @@ _BASELINES = "frequent", "popular"
 def demo(
     model: Annotated[str | None, Option("--model", help="One of `wherenext models`.")] = None,
     seed: Seed = 0,
+    serve: Annotated[bool, Option("--serve", help="Then open the city on the map page.")] = False,
+    port: Port = DEFAULT_PORT,
     as_json: Json = False,
 ) -> None:
     """Fit a model on a simulated city, recommend for one person, and measure accuracy."""
     from wherenext.models.registry import DEFAULT_MODEL
 
+    if serve and as_json:
+        raise InputError("Give --serve or --json, not both.")
     with reporting(None) as progress:
         from wherenext.data.city import simulate_city
 
@@ -53,6 +62,30 @@ def demo(
     )
     say()
     say("The data is simulated. For your own: wherenext fit visits.csv --out city.wherenext")
+    if serve:
+        _serve(fitted, user, port)
+
+
+def _serve(fitted: "Recommender", user: str, port: int) -> None:
+    """From a temporary folder, so that the demo leaves nothing behind."""
+    import tempfile
+    import threading
+    import webbrowser
+
+    from wherenext.service.server import run
+
+    def open_page(address: str) -> None:
+        announce(address)
+        # With no display, Python would start a text browser in this very terminal.
+        has_display = sys.platform != "linux" or "DISPLAY" in os.environ or "WAYLAND_DISPLAY" in os.environ
+        if sys.stdout.isatty() and has_display:
+            threading.Thread(target=webbrowser.open, args=[f"{address}/#user={user}"], daemon=True).start()
+
+    sys.stdout.flush()
+    with tempfile.TemporaryDirectory(prefix="wherenext-demo-") as folder:
+        model = Path(folder, "city.wherenext")
+        fitted.save(model)
+        run(model, Path(folder, "city.db"), LOOPBACK, port, open_page)
 
 
 def _fit_and_measure(

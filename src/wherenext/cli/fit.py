@@ -3,7 +3,7 @@
 import time
 from dataclasses import asdict
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Option
 
@@ -20,10 +20,12 @@ from wherenext.cli.options import (
     parse_pairs,
     read_input,
 )
-from wherenext.cli.output import print_json, say
+from wherenext.cli.output import print_json, say, tell
+from wherenext.errors import InputError
 from wherenext.files import check_output
 
 if TYPE_CHECKING:
+    from wherenext.data.checkins import Checkins
     from wherenext.models.base import TrainingReport
 
 
@@ -34,6 +36,12 @@ def fit(
     friends: Friends = None,
     places: Places = None,
     assignments: Assignments = None,
+    tuned: Annotated[
+        Path | None, Option("--settings", help="The result of `wherenext tune`. --set overrides it.")
+    ] = None,
+    db: Annotated[
+        Path | None, Option("--db", help="A service's store: add its check-ins and edits, and leave out the forgotten.")
+    ] = None,
     seed: Seed = 0,
     private_places: Annotated[
         str, Option("--private-places", metavar="hide|offer", help="Offer homes and one-visitor places to strangers?")
@@ -44,15 +52,18 @@ def fit(
     as_json: Json = False,
 ) -> None:
     """Train a model on check-ins and save it."""
-    from wherenext.models.registry import DEFAULT_MODEL, entry_of
+    from wherenext.models.registry import entry_of
     from wherenext.recommender import fitting
 
-    started, settings = time.perf_counter(), parse_pairs("--set", assignments)
-    name, private_places = model or DEFAULT_MODEL, settings.pop("private_places", private_places)
+    started = time.perf_counter()
+    name, settings = _chosen_model(model, tuned, parse_pairs("--set", assignments))
+    private_places = settings.pop("private_places", private_places)
     entry_of(name).settings(settings)
-    check_output(out, [*files, friends, places])
+    check_output(out, [*files, friends, places, tuned, db])
     checkins = read_input(files, friends, places, column, timezone, time_format)
+    checkins, visited_places = _with_store(checkins, db, out)
     fitted = fitting.fit(checkins, name, seed=seed, private_places=private_places, progress=None, **settings)
+    fitted.mark_visited(visited_places)
     fitted.save(out)
 
     seconds, users = time.perf_counter() - started, len(fitted.users)
@@ -65,6 +76,36 @@ def fit(
     if fitted.report.note:
         say(fitted.report.note)
     say(_validation_line(fitted.report, entry_of(name).only))
+
+
+def _chosen_model(model: str | None, tuned: Path | None, assigned: dict[str, str]) -> tuple[str, dict[str, Any]]:
+    from wherenext.models.registry import DEFAULT_MODEL
+
+    if tuned is None:
+        return model or DEFAULT_MODEL, assigned
+    from wherenext.evaluation.tuned import read_tuned
+
+    name, settings = read_tuned(tuned)
+    if model is not None and model.lower() != name.lower():
+        raise InputError(f'{tuned} holds settings for "{name}", not "{model}". Leave out --model, or tune that one.')
+    return name, {**settings, **assigned}
+
+
+def _with_store(checkins: "Checkins", db: Path | None, out: Path) -> tuple["Checkins", list[str]]:
+    """The check-ins to learn from, and the places that have had visitors whom these may not show."""
+    from wherenext.service.store.database import default_store
+
+    if db is None:
+        if default_store(out).exists():
+            tell(f"The store {default_store(out)} is not read. Add --db to learn from it and leave out the forgotten.")
+        return checkins, []
+    from wherenext.service.store.refit import merge
+    from wherenext.service.store.snapshot import SnapshotReader
+
+    snapshot = SnapshotReader(db).read()
+    merged = merge(checkins, snapshot)
+    tell(f"{db}: {snapshot.visits.height:,} check-ins. Forgotten people left out of the files: {merged.forgotten:,}.")
+    return merged.checkins, merged.visited_places
 
 
 def _validation_line(report: "TrainingReport", only: str) -> str:

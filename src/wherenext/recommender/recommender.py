@@ -1,9 +1,9 @@
 """A fitted model with its live history: the object that `fit` and `load` return."""
 
 import math
-import threading
 from collections.abc import Iterable, Iterator
-from datetime import date
+from datetime import datetime
+from itertools import compress, islice
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -14,34 +14,31 @@ from wherenext.data.ids import as_id
 from wherenext.errors import InputError
 from wherenext.files import PathLike
 from wherenext.history.log import EVERYTHING, NONE
-from wherenext.history.queries import NO_TIME, QUESTION, make_queries
+from wherenext.history.queries import NO_TIME, QUESTION, blank_questions, make_queries
 from wherenext.history.world import World
 from wherenext.jit import Array
 from wherenext.models.allowed import Allowed
 from wherenext.models.base import Model, TrainingReport
 from wherenext.models.registry import entry_of
 from wherenext.recommender.answers import Recommendation, describe_answer, top_places
-from wherenext.recommender.catalog import Place
-from wherenext.recommender.filters import checked_k, checked_point, make_allowed
+from wherenext.recommender.checkin import Id, Time
+from wherenext.recommender.filters import checked_k, make_allowed
 from wherenext.recommender.knowledge import Knowledge
+from wherenext.recommender.live import LiveHistory
 from wherenext.recommender.modelfile import read_model, write_model
 
 if TYPE_CHECKING:
     import polars as pl
 
-Id = str | int
-Time = date | str | float
-
 _ROWS_A_BATCH = 100_000
 
 
-class Recommender:
+class Recommender(LiveHistory):
     """Every method may be called from many threads at once."""
 
     def __init__(self, name: str, model: Model, knowledge: Knowledge, report: TrainingReport) -> None:
-        self.name, self.report = name, report
-        self._model, self._knowledge = model, knowledge
-        self._lock = threading.RLock()
+        super().__init__(knowledge)
+        self.name, self.report, self._model = name, report, model
 
     def __repr__(self) -> str:
         return f"<wherenext {self.name}: {len(self.users):,} users, {len(self._knowledge.catalog):,} places>"
@@ -51,11 +48,9 @@ class Recommender:
         return self._model.settings.model_dump()
 
     @property
-    def users(self) -> list[str]:
-        """Everyone with a check-in, in order of id."""
-        with self._lock:
-            counts = self._knowledge.history.log.by_user.size
-            return sorted(user for user, index in self._knowledge.users.items() if counts[index])
+    def default_only(self) -> str:
+        """What `only` is when a query leaves it out."""
+        return entry_of(self.name).only
 
     def recommend(
         self,
@@ -123,79 +118,36 @@ class Recommender:
                 frame = answer_frame(self._knowledge.catalog, asked["user"], first, *answers)
             yield frame
 
-    def observe(
-        self,
-        user: Id,
-        place: Id,
-        time: Time,
-        *,
-        lat: float | None = None,
-        lon: float | None = None,
-        category: str | None = None,
-    ) -> bool:
-        """Record a check-in, which counts from the next query on. False if it was known already.
-
-        `lat`, `lon` and `category` fill in what is not yet known of the place; `set_place` changes what is.
-        """
-        user, place, point = as_id(user), as_id(place), _optional_point(lat, lon)
+    def warm_up(self) -> None:
+        """Compile and load now whatever the first queries would otherwise wait for."""
+        place, time, point = self._knowledge.catalog.ids[0], datetime(2024, 1, 1), (51.5, 0.0)
+        zone_at(*point)
+        # Some people get the model's answer and some the fallback's, so both kinds are asked.
+        people = [*self._someone_learned(), "\0nobody"]
+        for user in people:
+            self.recommend(user, reasons=True)
+            self.recommend(user, place, time, since=time, only="new", near=point, exclude=[place], reasons=True)
+        questions = np.concatenate([self._question(user, None, None, None) for user in people * 2])
         with self._lock:
-            knowledge, catalog = self._knowledge, self._knowledge.catalog
-            index = catalog.index.get(place, NONE)
-            known = catalog.describe(index) if index != NONE else None
-            point = point if known is None or known.lat is None else None
-            category = category if known is None or known.category is None else None
-            zone = zone_at(*point) if point else catalog.zones[index] if known else None
-            seconds, utc_offset = self._resolve(time, zone, knowledge.users.get(user, NONE))
-            if known is None or point or category:
-                index = self._edit_place(place, point, category=category)
-            return knowledge.add_checkin(user, index, seconds, utc_offset)
-
-    def history(self, user: Id) -> "pl.DataFrame":
-        """The user's check-ins, oldest first: user, place, time, name, category, lat, lon, local_time."""
-        from wherenext.recommender.frames import trail_frame
-
-        with self._lock:
-            return trail_frame(self._knowledge, as_id(user))
-
-    def forget(self, user: Id) -> int:
-        """Erase the user's id, check-ins and friendships. Returns how many check-ins there were."""
-        with self._lock:
-            return self._knowledge.forget(as_id(user))
-
-    def place(self, place: Id) -> Place:
-        with self._lock:
-            return self._knowledge.catalog.describe(self._knowledge.catalog.find(as_id(place)))
-
-    def set_place(
-        self,
-        place: Id,
-        *,
-        name: str | None = None,
-        lat: float | None = None,
-        lon: float | None = None,
-        category: str | None = None,
-        public: bool | None = None,
-        closed: bool | None = None,
-    ) -> Place:
-        """Change what is given and keep the rest. An unknown place is added if a name, point or category is given."""
-        place, point = as_id(place), _optional_point(lat, lon)
-        for flag, value in {"public": public, "closed": closed}.items():
-            if value not in (None, True, False):
-                raise InputError(f"{flag} must be True or False, not {value!r}.")
-        with self._lock:
-            if name is None and point is None and category is None:
-                self._knowledge.catalog.find(place)
-            self._edit_place(place, point, name, category, public, closed)
-            return self.place(place)
+            world = self._knowledge.world
+            self._answer(world, make_queries(world.log, questions), self._allowed(None, None, None, None, None), 10)
 
     def save(self, path: PathLike) -> None:
         """Write one file, whole or not at all, that its owner alone may read."""
         with self._lock:
             write_model(path, self.name, self._model, self._knowledge, self.report)
 
+    def _someone_learned(self) -> list[str]:
+        with self._lock:
+            users, log = self._knowledge.users, self._knowledge.history.log
+            questions = blank_questions(len(users), EVERYTHING)
+            questions["user"] = list(users.values())
+            learned = self._model.knows(make_queries(log, questions)) & (log.by_user.size[questions["user"]] > 0)
+            return list(islice(compress(users, learned), 1))
+
     def _question(self, user: Id, at: Id | None, time: Time | None, since: Time | None) -> Array:
         knowledge = self._knowledge
-        index = knowledge.users.get(as_id(user), NONE)
+        index = self._user_index(user)
         place = NONE if at is None else knowledge.catalog.find(as_id(at))
         times = [NO_TIME, 0, NO_TIME, 0]
         if time is not None or since is not None:
@@ -212,7 +164,7 @@ class Recommender:
         return self._knowledge.clock.resolve(time, zone, 0 if last is None else int(last["utc_offset"]))
 
     def _allowed(self, only: str | None, *filters: Any) -> Allowed:
-        only = entry_of(self.name).only if only is None else only
+        only = self.default_only if only is None else only
         return make_allowed(self._knowledge.catalog, only, self._model.regional, *filters)
 
     def _answer(self, world: World, queries: Array, allowed: Allowed, k: int) -> Any:
@@ -221,38 +173,6 @@ class Recommender:
             if (places == NONE).any() or (world.sites["cell"][places] == NO_CELL).any():
                 raise InputError("within_km needs a point to measure from: give near, or an at that has coordinates.")
         return top_places(self._model, world, queries, allowed, k)
-
-    def _edit_place(
-        self,
-        place: str,
-        point: tuple[float, float] | None,
-        name: str | None = None,
-        category: str | None = None,
-        public: bool | None = None,
-        closed: bool | None = None,
-    ) -> int:
-        catalog = self._knowledge.catalog
-        index = catalog.index[place] if place in catalog.index else self._knowledge.add_place(place)
-        facts = catalog.facts[index]
-        if point is not None:
-            (facts["lat"], facts["lon"]), catalog.zones[index] = point, zone_at(*point)
-        if name is not None:
-            catalog.names[index] = str(name).strip() or None
-        if category is not None:
-            facts["category"] = catalog.category_code(str(category).strip() or None)
-        for flag, value in {"public": public, "closed": closed}.items():
-            if value is not None:
-                facts[flag] = value
-        catalog.refresh(slice(index, index + 1))
-        return index
-
-
-def _optional_point(lat: float | None, lon: float | None) -> tuple[float, float] | None:
-    """As in a file, empty coordinates and (0, 0) mean that they are not known."""
-    if all(value is None or value != value for value in (lat, lon)):
-        return None
-    point = checked_point((lat, lon))
-    return None if point == (0, 0) else point
 
 
 def load(path: PathLike) -> Recommender:

@@ -1,0 +1,51 @@
+"""Find places by words and by distance, among those that a person may see."""
+
+import unicodedata
+
+import numpy as np
+
+from wherenext.data.geo import unit_vectors
+from wherenext.history.log import NEVER, NONE
+from wherenext.jit import Array
+from wherenext.recommender.knowledge import Knowledge
+
+
+def visible_places(knowledge: Knowledge, user: int) -> Array:
+    """A flag for each place: it is not private, or this user has been there."""
+    visible = knowledge.catalog.sites["offered_from"] != NEVER
+    if user != NONE:
+        visible[knowledge.history.trail(user)["place"]] = True
+    return visible
+
+
+def ranked_places(knowledge: Knowledge, wanted: Array, near: tuple[float, float] | None) -> Array:
+    """The flagged places, nearest first, or without a point the most visited first."""
+    places, sites = np.flatnonzero(wanted), knowledge.catalog.sites
+    if near is None:
+        key = -knowledge.history.log.by_place.size[places]
+    else:
+        key = np.square(sites["point"][places] - unit_vectors(*near)).sum(axis=1)
+    return places[np.lexsort((sites["order"][places], key))]
+
+
+def matching(knowledge: Knowledge, places: Array, text: str, limit: int) -> list[int]:
+    """The first places whose id is the text, or whose name and category hold each word of it."""
+    catalog, words = knowledge.catalog, _plain(text).split()
+    # The words that a category leaves for the name to match. The last entry stands for no category.
+    left = [[word for word in words if word not in name] for name in map(_plain, [*catalog.category_names, ""])]
+    exact = catalog.index.get(text.strip(), NONE)
+    found = [exact] if (places == exact).any() else []
+    for place, category in zip(places.tolist(), catalog.facts["category"][places].tolist(), strict=True):
+        if len(found) >= limit:
+            break
+        name = _plain(catalog.names[place] or "")
+        if place != exact and all(map(name.__contains__, left[category])):
+            found.append(place)
+    return found
+
+
+def _plain(text: str) -> str:
+    """Without case or accents, so that "cafe" finds "Café"."""
+    if text.isascii():
+        return text.lower()
+    return "".join(sign for sign in unicodedata.normalize("NFKD", text.casefold()) if not unicodedata.combining(sign))

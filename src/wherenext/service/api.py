@@ -1,0 +1,109 @@
+"""The routes under /v1. All are `async`, so that they run on the event loop as `State` requires."""
+
+from typing import Annotated, Any
+
+from fastapi import Body, FastAPI, Query, Response
+
+from wherenext import __version__
+from wherenext.errors import InputError
+from wherenext.recommender.catalog import Place
+from wherenext.service import schemas
+from wherenext.service.limits import MAX_QUERIES
+from wherenext.service.replies import Refusal, encode, reply
+from wherenext.service.schemas import PathId
+from wherenext.service.state import State, with_pauses
+
+
+def add_recommendation_routes(app: FastAPI, state: State) -> None:
+    def answer(user: str, question: schemas.Question) -> bytes:
+        recommender = state.recommender
+        places = recommender.recommend(**{**vars(question), "user": user})
+        return encode({"user": user, "model": recommender.name, "recommendations": places})
+
+    @app.get("/v1/users/{user}/recommendations", response_model=schemas.Answer)
+    async def recommend(user: PathId, question: Annotated[schemas.Question, Query()]) -> Response:
+        """Where this person will go next, best first. An unknown person gets an answer marked `fallback`."""
+        return reply(answer(user, question))
+
+    @app.post("/v1/recommendations", response_model=schemas.Answers)
+    async def recommend_many(
+        questions: Annotated[list[schemas.BatchQuestion], Body(max_length=MAX_QUERIES, examples=[[{"user": "42"}]])],
+    ) -> Response:
+        """Answer a list of queries, each with its own filters, in the order given."""
+        answers: list[bytes] = []
+        try:
+            async for question in with_pauses(questions, every=1):
+                answers.append(answer(question.user, question))
+        except InputError as error:
+            raise Refusal(422, str(error), len(answers)) from None
+        return reply(b'{"answers":[%b]}' % b",".join(answers))
+
+    @app.get("/v1/model", response_model=schemas.About)
+    async def describe_model() -> Response:
+        """The model that is answering, its default for `only`, and the categories it knows."""
+        model = state.recommender
+        about = {"model": model.name, "version": __version__, "only": model.default_only}
+        return reply(about | {"settings": model.settings, "categories": model.categories})
+
+
+def add_people_routes(app: FastAPI, state: State) -> None:
+    example = {"user": "42", "place": "4b0588", "time": "2024-07-01T18:00:00Z"}
+
+    @app.post("/v1/checkins", response_model=schemas.Stored)
+    async def check_in(body: Annotated[schemas.NewCheckins, Body(examples=[example])]) -> Response:
+        """Store one check-in or a list, all or none. They are on disk before the reply, and repeats count once."""
+        rows, checkins = body if isinstance(body, list) else [body], []
+        try:
+            async for checkin in with_pauses(state.recommender.check(map(vars, rows))):
+                checkins.append(checkin)
+        except InputError as error:
+            raise Refusal(422, str(error), len(checkins) if rows is body else None) from None
+        return reply({"received": len(checkins), "new": await state.check_in(checkins)})
+
+    @app.get("/v1/users", response_model=schemas.Users)
+    async def search_users(search: Annotated[schemas.UserSearch, Query()]) -> Response:
+        """People with check-ins: an exact match first, then the busiest."""
+        found = state.recommender.search_users(search.q, search.k)
+        return reply({"users": [{"user": user, "checkins": count} for user, count in found.items()]})
+
+    @app.get("/v1/users/{user}/history", response_model=schemas.Trail)
+    async def history(user: PathId, recent: Annotated[schemas.Recent, Query()]) -> Response:
+        """This person's last `k` check-ins, oldest first."""
+        total, visits = state.recommender.checkin_count(user), state.recommender.visits(user, recent.k)
+        return reply({"user": user, "total": total, "checkins": visits})
+
+    @app.delete("/v1/users/{user}", response_model=schemas.Forgotten)
+    async def forget(user: PathId) -> Response:
+        """Erase this person from the store and from history, under this model and every later one."""
+        return reply({"user": user, "forgotten": await state.forget(user)})
+
+
+def add_place_routes(app: FastAPI, state: State) -> None:
+    @app.get("/v1/places", response_model=schemas.Places)
+    async def search_places(search: Annotated[schemas.PlaceSearch, Query()]) -> Response:
+        """The nearest matches, or without `near` the most visited. Private places are left out."""
+        near: Any = search.near
+        return reply({"places": state.recommender.search_places(search.q, search.k, near=near, user=search.user)})
+
+    @app.get("/v1/places/{place}", response_model=Place)
+    async def look_up_place(place: PathId, viewer: Annotated[schemas.Viewer, Query()]) -> Response:
+        """One place. A private one is found only for someone who has been there."""
+        if not state.recommender.may_see(place, viewer.user):
+            raise Refusal(404, f'Place "{place}" is unknown, or private. For a private one, give a visitor as user.')
+        return reply(state.recommender.place(place))
+
+    @app.patch("/v1/places/{place}", response_model=Place)
+    async def edit_place(
+        place: PathId, edit: Annotated[schemas.PlaceEdit, Body(examples=[{"closed": True}])]
+    ) -> Response:
+        """Change what is given and keep the rest. An unknown place is added if it has a name, point or category."""
+        edited = await state.edit_place(place, edit.model_dump(exclude_none=True))
+        if edited is None:
+            raise Refusal(404, f'Unknown place "{place}". To add it, give a name, a point or a category.')
+        return reply(edited)
+
+    @app.get("/v1/points", response_model=schemas.Points)
+    async def locate_places(around: Annotated[schemas.Surroundings, Query()]) -> Response:
+        """The [lat, lon] of the nearest places that are open to everyone, to draw a city without a street layer."""
+        near: Any = around.near
+        return reply({"points": state.recommender.public_points(around.k, near).round(5).tolist()})

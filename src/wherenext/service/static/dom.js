@@ -1,0 +1,8 @@
+export const byId = (id) => document.getElementById(id);
+
+/** Children that are strings become text nodes, so nothing from the data is ever read as markup. */
+export function element(tag, properties = {}, ...children) {
+  const node = Object.assign(document.createElement(tag), properties);
+  node.append(...children.filter(Boolean));
+  return node;
+}

@@ -1,0 +1,41 @@
+"""The input of `fit --db`: the original files and the store as one, without those who were forgotten."""
+
+from dataclasses import dataclass, replace
+
+import polars as pl
+
+from wherenext.data.checkins import VISIT_SCHEMA, Checkins
+from wherenext.data.places import settle_places
+from wherenext.service.store.snapshot import Snapshot
+
+
+@dataclass(frozen=True)
+class Merged:
+    """`visited_places` have had visitors whom `checkins` may not show, and go to `mark_visited` after the fit."""
+
+    checkins: Checkins
+    visited_places: list[str]
+    forgotten: int
+
+
+def merge(files: Checkins, snapshot: Snapshot) -> Merged:
+    forgotten = snapshot.forgotten_users.among(pl.concat([files.visits["user"], files.friends["user"]]).unique())
+    is_forgotten = pl.col("user").is_in(forgotten)
+    visits = (
+        pl.concat([files.visits.filter(~is_forgotten).select(VISIT_SCHEMA.names()), snapshot.visits])
+        .unique(["user", "place", "time"], keep="first")
+        .sort("time", "place", "user")
+    )
+    friends = files.friends.filter(~is_forgotten, ~pl.col("friend").is_in(forgotten))
+
+    # An edit outranks the files, and they outrank what the store merely saw.
+    listed = pl.concat([snapshot.edits, files.places.drop("zone")], how="diagonal")
+    listed = listed.group_by("place").agg(pl.all().drop_nulls().first())
+    places = settle_places(snapshot.places.with_columns(name=pl.lit(None, pl.String)), listed)
+
+    # A place where only the forgotten went may be a home. It goes too, unless the operator has spoken for it.
+    emptied = set(files.visits.filter(is_forgotten)["place"].unique()) - set(visits["place"].unique())
+    unclaimed = pl.col("place").is_in(emptied - set(snapshot.edits["place"])) & ~pl.col("public") & ~pl.col("closed")
+    places = places.filter(~unclaimed)
+    visited = emptied.intersection(places["place"]).union(snapshot.visited_places.among(places["place"]))
+    return Merged(replace(files, visits=visits, places=places, friends=friends), sorted(visited), len(forgotten))
