@@ -28,6 +28,9 @@ class CountModel(DenseModel):
     def is_sound(self, user_count: int, place_count: int) -> bool:
         return not self.weights
 
+    def knows(self, queries: Array) -> Array:
+        return (queries["user"] != NONE) & (queries["place"] != NONE)
+
 
 class PopularSettings(Settings):
     regional: bool = Field(False, description="recommend within the 3 × 3 cells around the current place")
@@ -61,18 +64,21 @@ class Markov(CountModel):
 class NearbySettings(Settings):
     popularity_power: float = Field(0.7, ge=0, le=10, description="exponent of the check-in count")
     distance_power: float = Field(1.5, ge=0, le=10, description="exponent of the distance")
-    offset_km: float = Field(0.1, gt=0, description="added to every distance")
+    offset_km: float = Field(0.1, ge=1e-6, le=_FARTHEST_KM, description="added to every distance")
 
 
 class Nearby(CountModel):
     Settings = NearbySettings
 
     def scores(self, world: World, queries: Array) -> Array:
-        """The logarithm of popularity ÷ distance."""
+        return self._popularity_over_distance(world, queries, checkin_counts(world, queries))
+
+    def _popularity_over_distance(self, world: World, queries: Array, counts: Array) -> Array:
+        """As a logarithm."""
         km = np.empty((len(queries), len(world.sites)), np.float32)
         _measure(world.sites, queries, km)
         km += self.settings.offset_km
-        popularity = np.log(np.maximum(checkin_counts(world, queries), 0.1))
+        popularity = np.log(np.maximum(counts, 0.1))
         return self.settings.popularity_power * popularity - self.settings.distance_power * np.log(km)
 
 
@@ -82,9 +88,12 @@ class Fallback(Nearby):
     STRANGER_WEIGHT = 3  # The general guess weighs as much as this many of the person's own visits.
 
     def scores(self, world: World, queries: Array) -> Array:
-        scores = np.exp(super().scores(world, queries))
-        _weigh_by_hour(world.log, queries, scores)
-        scores *= self.STRANGER_WEIGHT / scores.sum(axis=1, keepdims=True)
+        counts = checkin_counts(world, queries)
+        scores = np.exp(self._popularity_over_distance(world, queries, counts))
+        _weigh_by_hour(world.log, queries, scores, scores.max(axis=1) * 1e-4)
+        # A place with no check-in yet may be in the catalogue only for a later one, so it must not sway the balance.
+        total = np.sum(scores * (counts > 0), axis=1, keepdims=True, dtype=np.float64)
+        scores *= self.STRANGER_WEIGHT / np.where(total > 0, total, 1)
         _add_habits(world.log, queries, scores)
         return scores / scores.sum(axis=1, keepdims=True)
 
@@ -148,10 +157,10 @@ def _measure(sites: Array, queries: Array, km: Array) -> None:
 
 
 @tight
-def _weigh_by_hour(log: Log, queries: Array, scores: Array) -> None:
+def _weigh_by_hour(log: Log, queries: Array, scores: Array, faint_below: Array) -> None:
     """Scale by the share of a place's latest visits that fell within two hours of the query's time of day."""
     for row in range(len(queries)):
-        query, faint = queries[row], scores[row].max() * 1e-4
+        query, faint = queries[row], faint_below[row]
         for place in range(scores.shape[1] if query["clocked"] else 0):
             close, count = 0, 0
             if scores[row, place] > faint:

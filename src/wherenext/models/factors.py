@@ -23,7 +23,7 @@ from wherenext.models.training import Learner
 
 class FactorSettings(LearnedSettings):
     loss: Literal["warp", "bpr", "squared"] = Field("warp", description="what a target and a negative cost")
-    max_draws: int = Field(64, ge=0, description="most WARP draws for a sample; 0 is as many as there are candidates")
+    max_draws: int = Field(64, ge=0, le=10**9, description="most WARP draws for a sample; 0 is one a candidate")
     negatives: Literal["unvisited", "any"] = Field("any", description="which places serve as negatives")
     regional: bool = Field(True, description="draw negatives from, and recommend within, the 3 × 3 cells around")
     sequence: Literal["tied", "free", "personal", "none"] = Field(
@@ -32,7 +32,7 @@ class FactorSettings(LearnedSettings):
     user_slots: bool = Field(True, description="a user vector for each time slot")
     alpha: float = Field(0.4, ge=0, le=1, description="α: weight of the user's preference")
     beta: float = Field(0, ge=0, le=1, description="β: weight of slot popularity")
-    scale: float = Field(1, gt=0, description="multiplies the whole score")
+    scale: float = Field(1, gt=0, le=1000, description="multiplies the whole score")
     social: float = Field(10, ge=0, description="σ: pull toward similar friends")
     closest_friends: int = Field(10, ge=1, le=1000, description="how many similar friends count")
     smoothing: float = Field(10, ge=0, description="γ: pull toward the neighbouring slots")

@@ -15,6 +15,7 @@ from wherenext.models.sampling import Negatives, draw_negative, every_place, mak
 from wherenext.models.settings import LearnedSettings
 from wherenext.models.steps import Table, bpr_weight, descend, dot, subtract, table
 from wherenext.models.training import Learner
+from wherenext.parallel import serial_blas
 
 
 class MetricSettings(LearnedSettings):
@@ -22,8 +23,8 @@ class MetricSettings(LearnedSettings):
     gate: bool = Field(True, description="leave the sequence term out of scores past τ, as training always does")
     projections: bool = Field(True, description="learn L and R, which make transitions asymmetric")
     time_space: bool = Field(True, description="learn the time space and the place bias")
-    preference_weight: float = Field(1, ge=0, description="weight of the preference distance within τ")
-    sequence_weight: float = Field(1, ge=0, description="weight of the sequence distance")
+    preference_weight: float = Field(1, ge=0, le=1000, description="weight of the preference distance within τ")
+    sequence_weight: float = Field(1, ge=0, le=1000, description="weight of the sequence distance")
     negatives: Literal["unvisited", "any"] = Field("unvisited", description="which places serve as negatives")
     batch: int = Field(256, ge=1, le=16_384, description="samples whose sequence updates are made together")
     projection_rate: float = Field(0.1, gt=0, description="learning rate of L and R, as a share of learning_rate")
@@ -87,7 +88,9 @@ class MetricModel(EmbeddingModel):
 
     def place_vectors(self) -> Array:
         """−‖x − q‖² ranks as 2q·x − ‖x‖², so each space gives its points and a column of their squared lengths."""
-        spaces = self.weights["place"], self._projected(self.weights["sequence"], "left"), self.weights["place_time"]
+        with serial_blas():  # Its rounding would otherwise stay in every answer, and vary with the thread count.
+            arrivals = self._projected(self.weights["sequence"], "left")
+        spaces = self.weights["place"], arrivals, self.weights["place_time"]
         lengths = np.stack([np.einsum("pd,pd->p", points, points) for points in spaces], axis=1)
         lengths[:, 2] += self.weights["bias"].sum(axis=1)
         return np.hstack([*spaces, lengths, np.ones((len(lengths), 1), np.float32)])
