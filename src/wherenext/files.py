@@ -3,7 +3,7 @@
 import os
 import secrets
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from wherenext.errors import InputError
@@ -14,23 +14,28 @@ OWNER_ONLY = 0o600
 
 @contextmanager
 def _draft_beside(path: Path, mode: int) -> Iterator[Path]:
-    if path.exists() and not path.is_file():
-        raise InputError(f"Cannot write {path}: it is a folder or a device. Give the name of a file.")
-    draft = path.with_name(f".wherenext-{secrets.token_hex(6)}.part")
     try:
+        if path.exists() and not path.is_file():
+            raise InputError(f"Cannot write {path}: it is a folder or a device. Give the name of a file.")
+        draft = path.with_name(f".wherenext-{secrets.token_hex(6)}.part")
         draft.touch(mode, exist_ok=False)
-        yield draft
+        try:
+            yield draft
+        finally:
+            draft.unlink(missing_ok=True)
     except OSError as error:
         raise InputError(f"Cannot write {path}: {error.strerror or error}.") from error
-    finally:
-        if draft.exists():
-            draft.unlink()
+
+
+def _real(path: PathLike) -> Path:
+    """Follows links, and unlike `Path.resolve` never raises."""
+    return Path(os.path.realpath(os.path.expanduser(path)))
 
 
 @contextmanager
 def replacing(path: PathLike, mode: int = 0o666) -> Iterator[Path]:
     """Yield a draft to write. It takes the place of `path` only if the block ends well."""
-    target = Path(path).expanduser().resolve()
+    target = _real(path)
     with _draft_beside(target, mode) as draft:
         yield draft
         with draft.open("rb+") as written:
@@ -40,9 +45,10 @@ def replacing(path: PathLike, mode: int = 0o666) -> Iterator[Path]:
 
 def check_output(path: PathLike, inputs: Iterable[PathLike | None] = ()) -> None:
     """Refuse, before the work is done, an output that cannot be written or that is one of the inputs."""
-    target = Path(path).expanduser()
-    for source in inputs:
-        if source is not None and target.exists() and Path(source).exists() and target.samefile(source):
-            raise InputError(f"{target} is also an input. Choose another name for the output.")
+    target = _real(path)
+    for source in filter(None, inputs):
+        with suppress(OSError):  # One of the two does not exist.
+            if target.samefile(_real(source)):
+                raise InputError(f"{path} is also an input. Choose another name for the output.")
     with _draft_beside(target, OWNER_ONLY):
         pass

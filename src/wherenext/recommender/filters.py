@@ -25,7 +25,7 @@ def checked_k(k: Any) -> int:
 def checked_point(point: Any) -> tuple[float, float]:
     try:
         lat, lon = map(float, point.split(",") if isinstance(point, str) else point)
-    except (TypeError, ValueError):
+    except (TypeError, ValueError, OverflowError):
         raise InputError(f"Cannot read {point!r} as a latitude and a longitude, such as (40.73, -73.99).") from None
     if not (abs(lat) <= 90 and abs(lon) <= 180):
         raise InputError(f"({lat}, {lon}) is not on Earth. Give latitude (±90) first, then longitude (±180).")
@@ -54,7 +54,7 @@ def make_allowed(
         folded = [name.casefold() for name in catalog.category_names]
         wanted = {str(name).strip().casefold(): name for name in _each(categories)}
         for name in wanted.keys() - folded:
-            raise unknown_name("category", wanted[name], catalog.category_names)
+            raise unknown_name("category", wanted[name], folded)
         allowed = allowed._replace(categories=np.array([*(name in wanted for name in folded), False]))
     if exclude is not None:
         known = {catalog.index[place] for place in map(as_id, _each(exclude)) if place in catalog.index}
@@ -66,7 +66,7 @@ def _checked_km(km: Any) -> float:
     try:
         if 0 <= float(km) < math.inf:
             return float(km)
-    except (TypeError, ValueError):
+    except (TypeError, ValueError, OverflowError):
         pass
     raise InputError(f"within_km must be a distance of zero or more, not {km!r}.")
 

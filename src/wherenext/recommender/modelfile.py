@@ -2,7 +2,7 @@
 
 import json
 import zlib
-from dataclasses import asdict
+from dataclasses import asdict, astuple
 from pathlib import Path
 from typing import Any
 
@@ -12,7 +12,9 @@ from safetensors.numpy import save_file
 
 import wherenext
 from wherenext.data.clock import Clock
-from wherenext.errors import ModelFileError
+from wherenext.data.time_text import DATE_ORDERS, DAY
+from wherenext.data.zones import zone_named
+from wherenext.errors import InputError, ModelFileError
 from wherenext.files import OWNER_ONLY, PathLike, replacing
 from wherenext.history.history import make_events
 from wherenext.history.log import NEVER, NONE
@@ -95,12 +97,19 @@ def _assemble(path: Path, arrays: dict[str, Array]) -> Parts:
     _require(len(places) == len(told["names"]) == len(told["zones"]) > 0, "its place lists differ in length")
     _require(_are_text(places, told["categories"], optional=False), "an id is not text")
     _require(_are_text(users, told["names"], told["zones"], optional=True), "a name is not text")
+    _require(isinstance(told["hides_private"], bool), "it does not say whether it hides private places")
+    clock = Clock(**told["clock"])
+    _require(_are_text(list(astuple(clock)), optional=True), "its clock is not text")
+    _require(clock.date_order in (None, *DATE_ORDERS), "its date order is unknown")
+    for zone in filter(None, {*told["zones"], clock.naive_zone, clock.local_zone}):
+        _require(_is_zone(zone), f"its time zone {zone!r:.80} is unknown here (upgrading tzdata may help)")
 
-    catalog, facts = Catalog(bool(told["hides_private"])), blank_facts(len(places))
+    catalog, facts = Catalog(told["hides_private"]), blank_facts(len(places))
     for column in _FACT_COLUMNS:
         facts[column] = arrays[f"places.{column}"].reshape(len(places))
     for category in told["categories"]:
         catalog.category_code(category)
+    _require(catalog.category_names == told["categories"], "a category is listed twice")
     _require(_lie_within(facts["category"], NONE, len(catalog.categories)), "a category is out of range")
     located = facts[~(np.isnan(facts["lat"]) & np.isnan(facts["lon"]))]
     _require(np.all((abs(located["lat"]) <= 90) & (abs(located["lon"]) <= 180)), "a coordinate is out of range")
@@ -108,17 +117,23 @@ def _assemble(path: Path, arrays: dict[str, Array]) -> Parts:
     catalog.append(places, told["names"], told["zones"], facts)
     _require(len(catalog.index) == len(places), "a place is listed twice")
 
-    events, friends = make_events(*(arrays[f"events.{column}"] for column in _EVENT_COLUMNS)), arrays["friends"]
+    columns, friends = [arrays[f"events.{column}"] for column in _EVENT_COLUMNS], arrays["friends"]
+    _require(len({column.shape for column in columns}) == 1, "its check-in columns differ in length")
+    _require(all(array.dtype.kind == "i" for array in [*columns, friends]), "an index or a time is not whole")
+    events, is_named = make_events(*columns), np.array([user is not None for user in users], bool)
     _require(_lie_within(events["user"], 0, len(users)), "a check-in's user is out of range")
+    _require(is_named[events["user"]].all(), "a check-in belongs to nobody")
+    _require(len(set(users) - {None}) == is_named.sum(), "a user is listed twice")
     _require(_lie_within(events["place"], 0, len(places)), "a check-in's place is out of range")
     _require(_lie_within(events["time"], -(10**11), 3 * 10**11), "a check-in's time is out of range")
+    _require(_lie_within(events["utc_offset"], -7 * DAY, 7 * DAY), "a check-in's local time is out of range")
     _require(friends.shape[1:] == (2,) and _lie_within(friends, 0, len(users)), "a friend is out of range")
 
     family = MODELS[told["model"]].family
     weights = {key.removeprefix("weights."): array for key, array in arrays.items() if key.startswith("weights.")}
     model = family(family.Settings.parse(told["settings"]), weights)
     _require(model.is_sound(len(users), len(places)), "its weights do not fit its settings, users and places")
-    knowledge = Knowledge(Clock(**told["clock"]), catalog, users, events, friends)
+    knowledge = Knowledge(clock, catalog, users, events, friends)
     return told["model"], model, knowledge, TrainingReport(**told["report"])
 
 
@@ -133,6 +148,14 @@ def _checksum(arrays: dict[str, Array]) -> int:
 
 def _lie_within(values: Array, low: int, high: int) -> bool:
     return values.size == 0 or (low <= values.min() and values.max() < high)
+
+
+def _is_zone(name: str) -> bool:
+    try:
+        zone_named(name)
+    except InputError:
+        return False
+    return True
 
 
 def _are_text(*lists: list[Any], optional: bool) -> bool:
