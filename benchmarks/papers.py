@@ -1,0 +1,125 @@
+"""How much sooner wherenext reaches the validation Recall@10 of each paper's Algorithm 1.
+
+    python -m benchmarks.papers DATA_DIR
+
+Neither side is charged for compiling or validating. Only wherenext is charged for preparing its samples.
+"""
+
+import argparse
+import math
+import statistics
+from contextlib import suppress
+from pathlib import Path
+from time import perf_counter
+
+import wherenext as wn
+from tests.reference.ltscr import Ltscr
+from tests.reference.meap_t import MeapT
+from wherenext.evaluation.stage import Stage
+from wherenext.models.base import recall_at_10
+from wherenext.models.registry import MODELS
+
+SEEDS = 0, 1, 2
+MOST_EPOCHS, PATIENCE = 500, 50  # of a transcription
+
+
+class Reached(Exception):
+    pass
+
+
+def run(data_dir: Path) -> list[dict]:
+    """One row a model. `seconds` and `ratio` are None where the median seed never reaches the recall."""
+    folder = data_dir / "gowalla-nyc"
+    foursquare = wn.read_checkins(data_dir / "foursquare-nyc/checkins.csv.gz")
+    gowalla = wn.read_checkins(
+        folder / "checkins.txt.gz", friends=folder / "friends.tsv.gz", places=folder / "places.tsv.gz"
+    )
+    return [compare("meap-t", MeapT, "foursquare-nyc", foursquare), compare("ltscr", Ltscr, "gowalla-nyc", gowalla)]
+
+
+def compare(name: str, transcription: type, data: str, checkins: wn.Checkins) -> dict:
+    stage = Stage(wn.split(checkins, name))
+    transcription(stage.task(0), 0).epoch()  # Compile both sides.
+    stage.fit(name, {"epochs": 1}, 0)
+
+    paper = time_transcription(name, transcription, stage)
+    runs = [time_ours(name, stage, seed, paper["recall"]) for seed in SEEDS]
+    seconds = statistics.median(run["seconds"] if run["reached"] else math.inf for run in runs)
+    reached = seconds < math.inf
+    return {
+        "model": name,
+        "data": data,
+        **{f"transcription_{key}": value for key, value in paper.items()},
+        "reached": reached,
+        "seconds": seconds if reached else None,
+        "recall": statistics.median(run["recall"] for run in runs),
+        "ratio": paper["seconds"] / seconds if reached else None,
+        "seeds": runs,
+    }
+
+
+def time_transcription(name: str, transcription: type, stage: Stage) -> dict:
+    """Its training time up to its best epoch."""
+    entry, task = MODELS[name], stage.task(0)
+    settings, validation = entry.settings({"preset": "paper"}), task.validation
+    learner, seconds, best = transcription(task, 0), 0.0, {"seconds": 0.0, "recall": -1.0, "epochs": 0}
+    for epoch in range(1, MOST_EPOCHS + 1):
+        started = perf_counter()
+        learner.epoch()
+        seconds += perf_counter() - started
+        model = entry.family(settings, learner.weights)
+        allowed = validation.allowed._replace(regional=model.regional)
+        recall = recall_at_10(model.ranks(validation.world, validation.examples, allowed))
+        if recall > best["recall"]:
+            best = {"seconds": seconds, "recall": recall, "epochs": epoch}
+        if epoch - best["epochs"] >= PATIENCE:
+            break
+    return best
+
+
+def time_ours(name: str, stage: Stage, seed: int, wanted: float) -> dict:
+    """An ordinary fit with default settings, up to the first epoch that reaches `wanted`, or else to its best."""
+    entry, best = MODELS[name], {"seed": seed, "reached": False, "recall": -1.0}
+    seconds, epochs = 0.0, 0
+
+    def pause(label: str, done: int, most: int) -> None:
+        nonlocal seconds, epochs, resumed
+        now = perf_counter()
+        seconds, epochs, resumed = seconds + now - resumed, done, now
+
+    class Watched(entry.family):
+        def ranks(self, *given):
+            nonlocal resumed
+            ranks = super().ranks(*given)
+            if (recall := recall_at_10(ranks)) > best["recall"]:
+                best.update(reached=recall >= wanted, recall=recall, seconds=seconds, epochs=epochs)
+            if best["reached"]:
+                raise Reached
+            resumed = perf_counter()
+            return ranks
+
+    task = stage.task(seed, pause)
+    resumed = perf_counter()
+    with suppress(Reached):
+        Watched.fit(entry.settings({}), task)
+    return best
+
+
+def describe(row: dict) -> str:
+    paper = f"Recall@10 {row['transcription_recall']:.3f} after {row['transcription_seconds']:.1f} s"
+    ours = f"NOT REACHED; its best was {row['recall']:.3f}"
+    if row["reached"]:
+        ours = f"Recall@10 {row['recall']:.3f} after {row['seconds']:.2f} s, {row['ratio']:.1f}× sooner"
+    reached = sum(run["reached"] for run in row["seeds"])
+    return (
+        f"{row['model']} on {row['data']}\n"
+        f"  transcription: {paper} ({row['transcription_epochs']} epochs)\n"
+        f"  wherenext:     {ours} (median of {len(row['seeds'])} seeds, of which {reached} reached it)"
+    )
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("data_dir", type=Path, help="the folder that holds foursquare-nyc and gowalla-nyc")
+    for row in run(parser.parse_args().data_dir):
+        print(describe(row))
