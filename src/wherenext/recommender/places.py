@@ -14,7 +14,7 @@ from wherenext.recommender.catalog import Place
 from wherenext.recommender.checkin import Id, Point, optional_label, optional_point
 from wherenext.recommender.filters import checked_k, checked_point
 from wherenext.recommender.knowledge import Knowledge
-from wherenext.recommender.search import matching, ranked_places, visible_places
+from wherenext.recommender.search import around, matching, ranked_places, visible_places
 
 
 class KnownPlaces:
@@ -54,17 +54,22 @@ class KnownPlaces:
         """
         k, point = checked_k(k), None if near is None else checked_point(near)
         with self._lock:
-            ranked = ranked_places(self._knowledge, self._visible(user), point)
-            return [self._knowledge.catalog.describe(index) for index in matching(self._knowledge, ranked, text, k)]
+            visible = self._visible(user)
+        # Places are only ever added, so the long part needs no lock and holds up no query.
+        found = matching(self._knowledge, ranked_places(self._knowledge, visible, point), text, k)
+        with self._lock:
+            return [self._knowledge.catalog.describe(index) for index in found]
 
     def public_points(self, k: int, near: Point | None = None) -> Array:
-        """A row of (lat, lon) for each of the nearest, or the most visited, places that are open to everyone."""
+        """The (lat, lon) of the most visited places that are open to everyone, within 100 km of `near`."""
         k, point = checked_k(k), None if near is None else checked_point(near)
         with self._lock:
             facts = self._knowledge.catalog.facts
             wanted = self._visible(None) & ~facts["closed"] & ~np.isnan(facts["lat"])
-            places = ranked_places(self._knowledge, wanted, point)[:k]
-            return np.stack([facts["lat"][places], facts["lon"][places]], axis=1)
+            if point is not None:
+                wanted &= around(self._knowledge, point)
+        places = ranked_places(self._knowledge, wanted, None)[:k]
+        return np.stack([facts["lat"][places], facts["lon"][places]], axis=1)
 
     def set_place(
         self,
@@ -98,8 +103,8 @@ class KnownPlaces:
         """Note visitors whom history no longer shows, so that these places stay private until they have two."""
         with self._lock:
             catalog = self._knowledge.catalog
-            catalog.facts["visited"][[catalog.find(as_id(place)) for place in places]] = True
-            catalog.refresh(slice(None))
+            for index in [catalog.find(as_id(place)) for place in places]:
+                catalog.note_visitors(index, 1)
 
     def _visible(self, user: Id | None) -> Array:
         return visible_places(self._knowledge, NONE if user is None else self._user_index(user))

@@ -9,6 +9,8 @@ from wherenext.history.log import NEVER, NONE
 from wherenext.jit import Array
 from wherenext.recommender.knowledge import Knowledge
 
+_REGION_RADIANS = np.radians(0.9)
+
 
 def visible_places(knowledge: Knowledge, user: int) -> Array:
     """A flag for each place: it is not private, or this user has been there."""
@@ -16,6 +18,11 @@ def visible_places(knowledge: Knowledge, user: int) -> Array:
     if user != NONE:
         visible[knowledge.history.trail(user)["place"]] = True
     return visible
+
+
+def around(knowledge: Knowledge, point: tuple[float, float]) -> Array:
+    """A flag for each place: it lies within about 100 km."""
+    return knowledge.catalog.sites["point"] @ unit_vectors(*point) > np.cos(_REGION_RADIANS)
 
 
 def ranked_places(knowledge: Knowledge, wanted: Array, near: tuple[float, float] | None) -> Array:

@@ -1,5 +1,6 @@
-"""The routes under /v1. All are `async`, so that they run on the event loop as `State` requires."""
+"""The routes under /v1. They run on the event loop, and leave only scans of all places to other threads."""
 
+import asyncio
 from typing import Annotated, Any
 
 from fastapi import Body, FastAPI, Query, Response
@@ -83,7 +84,10 @@ def add_place_routes(app: FastAPI, state: State) -> None:
     async def search_places(search: Annotated[schemas.PlaceSearch, Query()]) -> Response:
         """The nearest matches, or without `near` the most visited. Private places are left out."""
         near: Any = search.near
-        return reply({"places": state.recommender.search_places(search.q, search.k, near=near, user=search.user)})
+        places = await asyncio.to_thread(
+            state.recommender.search_places, search.q, search.k, near=near, user=search.user
+        )
+        return reply({"places": places})
 
     @app.get("/v1/places/{place}", response_model=Place)
     async def look_up_place(place: PathId, viewer: Annotated[schemas.Viewer, Query()]) -> Response:
@@ -104,6 +108,7 @@ def add_place_routes(app: FastAPI, state: State) -> None:
 
     @app.get("/v1/points", response_model=schemas.Points)
     async def locate_places(around: Annotated[schemas.Surroundings, Query()]) -> Response:
-        """The [lat, lon] of the nearest places that are open to everyone, to draw a city without a street layer."""
+        """The [lat, lon] of the most visited public places within 100 km of `near`, to draw a city without streets."""
         near: Any = around.near
-        return reply({"points": state.recommender.public_points(around.k, near).round(5).tolist()})
+        points = await asyncio.to_thread(state.recommender.public_points, around.k, near)
+        return reply({"points": points.round(5).tolist()})

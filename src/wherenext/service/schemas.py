@@ -183,7 +183,7 @@ class Places(BaseModel):
 
 
 class Points(BaseModel):
-    points: list[tuple[float, float]]
+    points: list[Annotated[list[float], Field(min_length=2, max_length=2)]]
 
 
 class About(BaseModel):

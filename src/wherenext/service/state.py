@@ -1,7 +1,7 @@
 """The recommender and the store, kept in step.
 
-Everything that touches the serving recommender runs on the event loop, so a read never waits for a lock. Only the
-disk is left to other threads. Changes take turns, and each is stored first and applied second.
+Changes take turns, and each is stored first and applied second. Storing happens on another thread, so that no read
+waits for the disk. Applying happens on the event loop, between reads, so that none waits long for a lock.
 """
 
 import asyncio

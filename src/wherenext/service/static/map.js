@@ -5,11 +5,12 @@ import { spread } from "./layout.js";
 import { Painter } from "./painter.js";
 import { checkInButton, nameOf, placeCard } from "./places.js";
 import { Tiles } from "./tiles.js";
-import { View, project } from "./view.js";
+import { View, project, withoutOutliers } from "./view.js";
 
 const FLIGHT_MS = 450;
 const HERE_RADIUS = 11;
 const EDGE = 30;
+const NARROW = 500;
 
 export const isLocated = (place) => place.lat !== null;
 const pointOf = (place) => ({ ...project(place.lat, place.lon), text: nameOf(place) });
@@ -24,6 +25,7 @@ export class CityMap {
   #flight = null;
   #frame = 0;
   #wasMoved = false;
+  #showsAll = false;
 
   /** `actions` has checkIn(place), light(rank) and tell(text). */
   constructor(actions) {
@@ -31,7 +33,10 @@ export class CityMap {
     this.tiles = new Tiles(byId("tiles"), () => actions.tell("Cannot load the streets. The map works without them."));
     followGestures(byId("canvas"), this.#view, () => this.#moved());
     byId("canvas").addEventListener("click", () => this.#open(null));
-    byId("fit").addEventListener("click", () => this.#fit(true));
+    byId("fit").addEventListener("click", () => {
+      this.#showsAll = true;
+      this.#fit(true);
+    });
     for (const [id, steps] of [["zoom-in", 1], ["zoom-out", -1]]) {
       byId(id).addEventListener("click", () => {
         this.#view.zoomBy(steps);
@@ -64,6 +69,7 @@ export class CityMap {
 
   /** The view follows the answer until the visitor moves it, and again when the person changes. */
   show(visits, answers, isNewPerson) {
+    this.#showsAll &&= !isNewPerson;
     this.#trail = visits.filter(isLocated).map(pointOf);
     this.#here = visits.length && isLocated(visits.at(-1)) ? this.#trail.at(-1) : null;
     this.#choices = answers.flatMap((place, rank) => (isLocated(place) ? [this.#choice(place, rank, answers[0])] : []));
@@ -81,7 +87,7 @@ export class CityMap {
   #choice(place, rank, best) {
     const weight = best.probability ? Math.sqrt(place.probability / best.probability) : 1 / (rank + 1);
     const button = element("button", { className: "pin", ariaLabel: `${rank + 1}. ${nameOf(place)}` }, `${rank + 1}`);
-    const choice = { place, rank, best, weight, button, point: pointOf(place), radius: 11.5 + 8 * weight };
+    const choice = { place, rank, best, weight, button, point: pointOf(place), radius: 11.5 + (this.#view.width < NARROW ? 4 : 8) * weight };
     button.style.setProperty("--size", `${2 * choice.radius}px`);
     button.addEventListener("click", () => this.#open(choice));
     button.addEventListener("pointerenter", () => this.actions.light(rank));
@@ -101,7 +107,12 @@ export class CityMap {
   }
 
   #wanted() {
-    return [...this.#trail.slice(-3), ...this.#choices.map(({ point }) => point)];
+    const pins = this.#choices.map(({ point }) => point);
+    if (this.#showsAll) return [...this.#trail, ...pins];
+    // One airport would otherwise squeeze all the rest into a knot.
+    const last = this.#trail.slice(-1);
+    const all = [...last, ...pins, ...this.#trail.slice(-4, -1)];
+    return [...last, ...pins.slice(0, 1), ...withoutOutliers(all)];
   }
 
   #isWellFramed() {
@@ -142,7 +153,8 @@ export class CityMap {
     const view = this.#view;
     const here = this.#here && { ...this.#here, ...view.toScreen(this.#here), radius: HERE_RADIUS, isHere: true };
     const spots = this.#choices.map(({ point, radius }) => ({ ...point, ...view.toScreen(point), radius }));
-    const pins = spread(spots, here ? [here] : []);
+    const covered = [...document.querySelectorAll(".tools, .legend")].map(boxOf);
+    const pins = spread(spots, here ? [here] : [], covered, view);
     const placed = this.#choices.map((choice, index) => ({ ...choice, spot: spots[index], pin: pins[index] }));
 
     this.tiles.draw(view, !this.#flight);
@@ -151,9 +163,10 @@ export class CityMap {
     painter.path(this.#trail.map((point) => view.toScreen(point)));
     painter.choices(here, placed);
     if (here) painter.here(here);
-    painter.labels(here ? [here, ...pins] : pins, [...document.querySelectorAll(".tools, .legend")].map(boxOf));
+    painter.labels(here ? [here, ...pins] : pins, covered);
     for (const { button, pin } of placed) {
       Object.assign(button.style, { left: `${pin.x}px`, top: `${pin.y}px` });
+      button.classList.toggle("away", Boolean(pin.isAway));
       if (button === this.#opened?.button) placeCallout(pin, view);
     }
     showScale(view);

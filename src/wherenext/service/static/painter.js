@@ -3,6 +3,7 @@ import { boxAround, labelBox } from "./layout.js";
 
 const LONGEST_LABEL = 26;
 const LABEL_HEIGHT = 16;
+const GLOW_PIXELS = 5;
 
 export class Painter {
   constructor(canvas, view) {
@@ -13,18 +14,18 @@ export class Painter {
     this.pen.scale(ratio, ratio);
     this.pen.lineCap = this.pen.lineJoin = "round";
     const style = getComputedStyle(canvas);
-    for (const name of ["next", "trail", "dot", "land", "paper", "ink"]) this[name] = style.getPropertyValue(`--${name}`);
+    for (const name of ["next", "trail", "dot", "glow", "land", "paper", "ink"]) this[name] = style.getPropertyValue(`--${name}`);
   }
 
   /** A faint halo round each place merges with its neighbours', which draws the city without any streets. */
   city(points, withHalos) {
     const { view } = this;
-    const [side, halo] = [view.side, Math.max(4, Math.min(46, 190 / view.metresAPixel))];
+    const [side, halo] = [view.side, Math.max(9, Math.min(64, 270 / view.metresAPixel))];
     const spots = points
       .map((point) => view.toScreen(point, side))
       .filter(({ x, y }) => x > -halo && y > -halo && x < view.width + halo && y < view.height + halo);
-    if (withHalos) for (const radius of [halo, halo / 2]) this.#discs(spots, radius, this.dot, 0.065);
-    this.#discs(spots, Math.max(0.9, Math.min(2.4, halo / 9)), this.dot, 0.62);
+    if (withHalos) this.#glow(spots, halo);
+    this.#discs(spots, Math.max(0.95, Math.min(1.8, halo / 20)), this.dot, 0.55);
   }
 
   /** Older steps are fainter. */
@@ -40,7 +41,8 @@ export class Painter {
   /** From where they are to each place, bolder for the likelier; and a stalk for a pin that had to move aside. */
   choices(here, choices) {
     for (const { spot, pin, weight } of choices) {
-      if (here) this.#arc(here, spot, this.next, 1.2 + 3 * weight, 0.3 + 0.5 * weight, [0.1, 4 + 5 * weight]);
+      if (here) this.#arc(here, pin.isAway ? pin : spot, this.next, 1.7 + 3 * weight, 0.45 + 0.45 * weight, [0.1, 4.5 + 5 * weight]);
+      if (pin.isAway) continue;
       this.#arc(spot, pin, this.next, 1.5, 0.9, [], 0);
       this.#discs([spot], 2.6, this.next, 1);
     }
@@ -71,14 +73,31 @@ export class Painter {
     }
   }
 
+  /** Drawn small and then stretched, which is both quick and smooth. */
+  #glow(spots, radius) {
+    const scale = GLOW_PIXELS / radius;
+    const small = new OffscreenCanvas(Math.ceil(this.view.width * scale) || 1, Math.ceil(this.view.height * scale) || 1);
+    const pen = small.getContext("2d");
+    pen.fillStyle = pen.createRadialGradient(0, 0, 0, 0, 0, GLOW_PIXELS);
+    for (const [reach, alpha] of [[0, 0.2], [0.5, 0.09], [1, 0]]) pen.fillStyle.addColorStop(reach, `rgb(0 0 0 / ${alpha})`);
+    for (const { x, y } of spots) {
+      pen.setTransform(1, 0, 0, 1, x * scale, y * scale);
+      pen.fillRect(-GLOW_PIXELS, -GLOW_PIXELS, 2 * GLOW_PIXELS, 2 * GLOW_PIXELS);
+    }
+    pen.resetTransform();
+    Object.assign(pen, { globalCompositeOperation: "source-in", fillStyle: this.glow });
+    pen.fillRect(0, 0, small.width, small.height);
+    Object.assign(this.pen, { globalAlpha: 1, imageSmoothingQuality: "high" });
+    this.pen.drawImage(small, 0, 0, small.width / scale, small.height / scale);
+  }
+
   #discs(spots, radius, fillStyle, globalAlpha) {
     const pen = Object.assign(this.pen, { fillStyle, globalAlpha });
-    pen.beginPath();
     for (const { x, y } of spots) {
-      pen.moveTo(x + radius, y);
+      pen.beginPath();
       pen.arc(x, y, radius, 0, 2 * Math.PI);
+      pen.fill();
     }
-    pen.fill();
   }
 
   #arc(from, to, strokeStyle, lineWidth, globalAlpha, dashes = [], bend = 0.14) {

@@ -2,7 +2,7 @@
 import { describe, parse } from "./clock.js";
 import { element } from "./dom.js";
 
-export const nameOf = (place) => place.name ?? place.category ?? place.place;
+export const nameOf = (place) => place.name ?? place.category ?? `Place ${place.place}`;
 
 export function placeCard(place, best) {
   // Without a name, a short end of the id tells one coffee shop from the next.
@@ -46,5 +46,6 @@ const shortId = (id) => (id.length > 8 ? `…${id.slice(-6)}` : id);
 
 function distance(km) {
   if (km === null) return null;
+  if (km < 0.005) return "here";
   return km < 0.995 ? `${Math.round(km * 100) * 10} m` : `${km.toFixed(km < 10 ? 1 : 0)} km`;
 }

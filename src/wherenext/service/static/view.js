@@ -5,6 +5,7 @@ const EQUATOR_METRES = 40_075_017;
 const FARTHEST = 1;
 const CLOSEST = 19;
 const CLOSEST_FIT = 15.5;
+const NEVER_AN_OUTLIER_METRES = 1500;
 
 export function project(lat, lon) {
   const north = (Math.max(-85, Math.min(85, lat)) * Math.PI) / 180;
@@ -12,6 +13,15 @@ export function project(lat, lon) {
 }
 
 const shortWayRound = (east) => east - Math.round(east);
+
+const median = (values) => values.toSorted((a, b) => a - b)[values.length >> 1];
+
+export function withoutOutliers(points) {
+  const centre = { x: median(points.map(({ x }) => x)), y: median(points.map(({ y }) => y)) };
+  const distances = points.map(({ x, y }) => Math.hypot(shortWayRound(x - centre.x), y - centre.y));
+  const reach = Math.max(3 * median(distances), NEVER_AN_OUTLIER_METRES / EQUATOR_METRES);
+  return points.filter((_, index) => distances[index] <= reach);
+}
 
 export class View {
   x = 0.5;
@@ -54,7 +64,7 @@ export class View {
     const xs = points.map(({ x }) => points[0].x + shortWayRound(x - points[0].x));
     const ys = points.map(({ y }) => y);
     const [west, east, north, south] = [Math.min(...xs), Math.max(...xs), Math.min(...ys), Math.max(...ys)];
-    const room = (length) => Math.max(40, length - 2 * Math.max(62, 0.13 * length));
+    const room = (length) => Math.max(40, length - 2 * Math.max(56, 0.11 * length));
     const side = Math.min(room(this.width) / (east - west), room(this.height) / (south - north));
     const zoom = Math.max(FARTHEST, Math.min(CLOSEST_FIT, Math.log2(side / TILE)));
     return { x: this.x + shortWayRound((west + east) / 2 - this.x), y: (north + south) / 2, zoom };
