@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 Array = NDArray[Any]
 Real = float | np.floating[Any]
+as_int: Any = np.int64  # widens an index, so that its callee is compiled for one type and not two
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 # Enough freedom to vectorise sums. Full `fastmath` would also assume that NaN and infinity never occur.

@@ -48,8 +48,11 @@ def serial_blas() -> Iterator[None]:
 
 def map_blocks(work: Callable[[slice], Result], count: int, block: int) -> list[Result]:
     """Call `work` on consecutive slices of `count` items, and return its results in order."""
-    if count <= block:
+    if count == 1:  # One row's product is not divided, and it must be quick.
         return [work(slice(0, count))]
+    if count <= block:
+        with serial_blas():
+            return [work(slice(0, count))]
     blocks = [slice(start, min(start + block, count)) for start in range(0, count, block)]
     with serial_blas(), ThreadPoolExecutor(thread_count()) as pool:
         return list(pool.map(work, blocks))

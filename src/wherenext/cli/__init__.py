@@ -7,12 +7,18 @@ from typing import Annotated
 import typer
 
 from wherenext import __version__
+from wherenext.cli.analyze import analyze
 from wherenext.cli.demo import demo
+from wherenext.cli.evaluate import evaluate
 from wherenext.cli.fit import fit
 from wherenext.cli.inspect import inspect
 from wherenext.cli.models import models
 from wherenext.cli.output import say, tell
 from wherenext.cli.recommend import recommend
+from wherenext.cli.reproduce import reproduce
+from wherenext.cli.serve import serve
+from wherenext.cli.split import split
+from wherenext.cli.tune import tune
 from wherenext.errors import WherenextError
 
 app = typer.Typer(
@@ -27,6 +33,12 @@ for command in (
     inspect,
     fit,
     recommend,
+    evaluate,
+    split,
+    tune,
+    analyze,
+    reproduce,
+    serve,
     models,
 ):
     app.command()(command)

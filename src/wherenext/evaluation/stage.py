@@ -56,7 +56,7 @@ class Stage:
 
     def task(self, seed: int, progress: Progress = silent) -> Task:
         exam = self.validation
-        validation = make_validation(exam.world, exam.examples, exam.only)
+        validation = make_validation(exam.world, exam.examples, exam.only, exam.held_out)
         return Task(self.training.world, len(self.training.user_ids), self.examples, validation, None, seed, progress)
 
     def settings(self, name: str, values: Mapping[str, Any]) -> Settings:

@@ -21,6 +21,7 @@ QUERY = np.dtype(
         ("timed", "?"),  # the time of the next visit was given
         ("gap_known", "?"),  # `now - since` was measured; otherwise it is zero and stands for "short"
         ("clocked", "?"),  # there is a time of day at all
+        ("has_past", "?"),  # the user has a known check-in
         ("now", "i8"),
         ("since", "i8"),  # arrival at the place
         ("local_now", "i8"),  # local clock readings, for the hour and the day
@@ -90,7 +91,7 @@ def _complete(log: Log, questions: Array, queries: Array) -> None:
             since, gap_known, local_since = now, False, asked["time"] + asked["time_offset"]
         query["user"], query["place"], query["known"] = asked["user"], place, asked["known"]
         query["placed"], query["timed"], query["gap_known"] = placed, timed, gap_known
-        query["clocked"] = now != NO_TIME
+        query["clocked"], query["has_past"] = now != NO_TIME, len(trail) > 0
         query["now"], query["since"] = (now, since) if now != NO_TIME else (0, 0)
         query["local_since"] = local_since
         query["local_now"] = asked["time"] + asked["time_offset"] if timed else local_since

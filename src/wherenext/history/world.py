@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from wherenext.history.atlas import Atlas
 from wherenext.history.lists import Lists
 from wherenext.history.log import Log
 from wherenext.jit import Array
@@ -20,3 +21,4 @@ class World(NamedTuple):
     log: Log
     sites: Array
     friends: Lists
+    atlas: Atlas

@@ -1,7 +1,7 @@
 """What every model provides, and the one blocked path from scores to answers."""
 
 from abc import ABC, abstractmethod
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -29,6 +29,7 @@ class Validation:
     world: World
     examples: Examples
     allowed: Allowed
+    events: Array = field(default_factory=lambda: np.zeros(0, np.int32))  # every held-out check-in, asked for or not
 
 
 @dataclass(frozen=True)
@@ -57,6 +58,7 @@ class TrainingReport:
 class Model(ABC):
     Settings: ClassVar[type[Settings]] = Settings
     gives_probabilities: ClassVar[bool] = False  # whether each score is the chance of being the next visit
+    answers_strangers: ClassVar[bool] = False  # whether it needs no fallback for users whom it does not know
     needs_time_order: ClassVar[bool] = False  # whether it must learn from check-ins replayed in order
 
     def __init__(self, settings: Any, weights: Weights) -> None:

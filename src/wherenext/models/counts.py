@@ -29,7 +29,7 @@ class CountModel(DenseModel):
         return not self.weights
 
     def knows(self, queries: Array) -> Array:
-        return (queries["user"] != NONE) & (queries["place"] != NONE)
+        return queries["has_past"]
 
 
 class PopularSettings(Settings):

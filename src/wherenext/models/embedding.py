@@ -12,7 +12,7 @@ from wherenext.history.queries import Examples
 from wherenext.history.world import World
 from wherenext.jit import Array
 from wherenext.models.base import DenseModel, Shapes, Task, TrainingReport, Weights
-from wherenext.models.training import Learner, train
+from wherenext.models.training import Learner, suited_to, train
 
 
 class EmbeddingModel(DenseModel):
@@ -36,6 +36,7 @@ class EmbeddingModel(DenseModel):
 
     @classmethod
     def fit(cls, settings: Any, task: Task) -> tuple[Self, TrainingReport]:
+        settings = suited_to(settings, task)
         shapes = cls.shapes(settings, task.user_count, len(task.world.sites))
         start: Callable[[Examples, Weights], Learner] = lambda *given: cls.learner(settings, task, *given)  # noqa: E731
         return train(settings, task, shapes, start, lambda weights: cls(settings, weights))

@@ -76,6 +76,8 @@ def learn_factors(factors: Factors, objective: Objective, samples: Array, state:
             if len(factors.transform.rows):
                 for axis in range(dim):
                     _add(taste, sequence_share * departure[axis], factors.transform.rows[user * dim + axis])
+            elif len(origin) == 0:
+                _add(taste, sequence_share, departure)
         target_score = _score(factors, taste, origin, popularity_share, slot, target)
 
         pool, negative = listed(objective.negatives.pools, sample["pool"]), NONE
@@ -134,6 +136,8 @@ def _update(
         _add(departure_slope, -pull, factors.arrival.rows[target])
         descend(factors.arrival, target, -pull, origin)
         descend(factors.arrival, negative, push, origin)
+    elif len(factors.transform.rows) == 0:
+        departure_slope = taste_slope
     elif current != NONE:
         for axis in range(dim):
             departure_slope[axis] = dot(factors.transform.rows[user * dim + axis], taste_slope)

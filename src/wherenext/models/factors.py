@@ -26,18 +26,18 @@ class FactorSettings(LearnedSettings):
     max_draws: int = Field(64, ge=0, le=10**9, description="most WARP draws for a sample; 0 is one a candidate")
     negatives: Literal["unvisited", "any"] = Field("any", description="which places serve as negatives")
     regional: bool = Field(True, description="draw negatives from, and recommend within, the 3 × 3 cells around")
-    sequence: Literal["tied", "free", "personal", "none"] = Field(
-        "tied", description="the current place's term: P_c·P_l, A_c·B_l, Q_cᵀT_uV_l, or none"
+    sequence: Literal["tied", "free", "shared", "personal", "none"] = Field(
+        "tied", description="the current place's term: P_c·P_l, A_c·B_l, P_c·V_l, Q_cᵀT_uV_l, or none"
     )
     user_slots: bool = Field(True, description="a user vector for each time slot")
-    alpha: float = Field(0.4, ge=0, le=1, description="α: weight of the user's preference")
+    alpha: float = Field(0.25, ge=0, le=1, description="α: weight of the user's preference")
     beta: float = Field(0, ge=0, le=1, description="β: weight of slot popularity")
     scale: float = Field(1, gt=0, le=1000, description="multiplies the whole score")
-    social: float = Field(10, ge=0, description="σ: pull toward similar friends")
+    social: float = Field(30, ge=0, description="σ: pull toward similar friends")
     closest_friends: int = Field(10, ge=1, le=1000, description="how many similar friends count")
-    smoothing: float = Field(10, ge=0, description="γ: pull toward the neighbouring slots")
-    reg: float = Field(0.1, ge=0, description="λ on the places' weights")
-    reg_user: float = Field(0, ge=0, description="λ on the users' vectors")
+    smoothing: float = Field(30, ge=0, description="γ: pull toward the neighbouring slots")
+    reg: float = Field(0.4, ge=0, description="λ on the places' weights")
+    reg_user: float = Field(1, ge=0, description="λ on the users' vectors")
     window_hours: float = Field(0, ge=0, description="learn only from moves within this gap; 0 learns from all visits")
 
     @model_validator(mode="after")
@@ -63,7 +63,7 @@ class FactorModel(EmbeddingModel):
             "user": (user_count, SLOTS if settings.user_slots else 1, dim),
             "place": (place_count, dim),
             "arrival": (place_count, dim * (sequence in ("tied", "free"))),
-            "departure": (place_count, dim * (sequence in ("free", "personal"))),
+            "departure": (place_count, dim * (sequence in ("free", "shared", "personal"))),
             "transform": (user_count, dim * (sequence == "personal"), dim),
             "slot_popularity": (place_count, SLOTS * (settings.beta > 0)),
         }
@@ -105,6 +105,8 @@ class FactorModel(EmbeddingModel):
             current = self.context_rows("arrival" if settings.sequence == "tied" else "departure", queries)
             if settings.sequence == "personal":
                 parts[0] += sequence_share * np.einsum("qi,qij->qj", current, self.weights["transform"][users])
+            elif settings.sequence == "shared":
+                parts[0] += sequence_share * current
             else:
                 parts.append(sequence_share * current)
         if settings.beta > 0:

@@ -25,13 +25,13 @@ class MetricSettings(LearnedSettings):
     time_space: bool = Field(True, description="learn the time space and the place bias")
     preference_weight: float = Field(1, ge=0, le=1000, description="weight of the preference distance within τ")
     sequence_weight: float = Field(1, ge=0, le=1000, description="weight of the sequence distance")
-    negatives: Literal["unvisited", "any"] = Field("unvisited", description="which places serve as negatives")
+    negatives: Literal["unvisited", "any"] = Field("any", description="which places serve as negatives")
     batch: int = Field(256, ge=1, le=16_384, description="samples whose sequence updates are made together")
-    projection_rate: float = Field(0.1, gt=0, description="learning rate of L and R, as a share of learning_rate")
+    projection_rate: float = Field(0.01, gt=0, description="learning rate of L and R, as a share of learning_rate")
     reg_preference: float = Field(1e-4, ge=0, description="λ_P")
     reg_sequence: float = Field(1e-5, ge=0, description="λ_S")
     reg_projection: float = Field(1e-5, ge=0, description="λ_A")
-    reg_time: float = Field(1e-3, ge=0, description="λ_T")
+    reg_time: float = Field(0.1, ge=0, description="λ_T")
     reg_bias: float = Field(1e-4, ge=0, description="λ_β")
 
 

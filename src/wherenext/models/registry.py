@@ -10,6 +10,7 @@ from wherenext.models.base import Model
 from wherenext.models.counts import Frequent, Markov, Nearby, Popular
 from wherenext.models.factors import FactorModel
 from wherenext.models.metric import MetricModel
+from wherenext.models.ranker.model import Ranker
 from wherenext.models.settings import Settings
 from wherenext.models.spaces import Space
 
@@ -41,14 +42,15 @@ class Entry:
 # What each name leaves out of its family's fullest model.
 _MEAP = {"time_space": False, "gate": False}
 _PRME = {"time_space": False, "projections": False, "preference_weight": 0.2, "sequence_weight": 0.8}
-_PLAIN = {"user_slots": False, "social": 0, "smoothing": 0, "beta": 0, "loss": "bpr", "reg": 0.01, "reg_user": 0.01}
+_PLAIN = {"user_slots": False, "social": 0, "smoothing": 0, "beta": 0, "loss": "bpr", "reg": 0.003, "reg_user": 0.01}
 _BPR = _PLAIN | {"sequence": "none", "alpha": 1, "regional": False, "negatives": "unvisited"}
 _FPMC = _BPR | {"sequence": "free", "alpha": 0.5, "scale": 2}
-_PMF_LR = _BPR | {"loss": "squared", "regional": True}
-_FPMC_LR = _PLAIN | {"sequence": "free", "alpha": 0.5}
+_PMF_LR = _BPR | {"loss": "squared", "regional": True, "reg": 0.04, "reg_user": 0.03}
+_FPMC_LR = _PLAIN | {"sequence": "free", "alpha": 0.5, "negatives": "unvisited"}
 _FPMC_LR_S = _FPMC_LR | {"social": 0.1}
 _FPMC_LR_ST = _FPMC_LR_S | {"user_slots": True, "smoothing": 0.1, "alpha": 0.4, "beta": 0.1}
-_CRM = _PLAIN | {"loss": "warp", "sequence": "personal", "alpha": 0.5, "scale": 2, "reg": 0.1}
+_CRM = _PLAIN | {"loss": "warp", "sequence": "personal", "alpha": 0.5, "scale": 2, "reg": 0.2, "reg_user": 2}
+_CRM |= {"dim": 40, "learning_rate": 0.01}
 
 _PAPER = {"step_rule": "sgd", "learning_rate": 0.01, "init_std": 0.01, "epochs": 1000, "patience": 40}
 _METRIC_PAPER = _PAPER | {"dim": 100, "batch": 1, "projection_rate": 1, "negatives": "unvisited"}
@@ -71,10 +73,12 @@ _LTSCR_PRESETS = {"paper": _LTSCR_PAPER, "paper-brightkite": _LTSCR_PAPER | {"di
 
 
 def _regional(summary: str, defaults: Values, space: Space) -> Entry:
-    return Entry(FactorModel, summary, defaults, {"paper": _REGIONAL_PAPER | {"reg_user": 0.1}}, "new", space)
+    pulls = {name: 10 for name in ("social", "smoothing") if defaults[name]}
+    return Entry(FactorModel, summary, defaults, {"paper": _REGIONAL_PAPER | {"reg_user": 0.1} | pulls}, "new", space)
 
 
 MODELS = {
+    "ranker": Entry(Ranker, "Boosted trees on habits, distance, time and the crowd", space=spaces.RANKER),
     "meap-t": Entry(
         MetricModel,
         "Metric embedding with asymmetric projection and time (Ying et al.)",

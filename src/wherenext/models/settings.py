@@ -27,9 +27,9 @@ class Settings(BaseModel):
 
 
 class LearnedSettings(Settings):
-    dim: int = Field(64, ge=1, le=MAX_DIM, description="length of each vector")
-    learning_rate: float = Field(0.05, gt=0, description="size of a step")
+    dim: int = Field(128, ge=1, le=MAX_DIM, description="length of each vector; unless set, less on large data")
+    learning_rate: float = Field(0.03, gt=0, description="size of a step")
     step_rule: Literal["adagrad", "sgd"] = Field("adagrad", description="adagrad shrinks each row's steps as it learns")
     init_std: float = Field(0.01, gt=0, description="standard deviation of the starting weights")
     epochs: int = Field(200, ge=1, le=100_000, description="most passes over the data")
-    patience: int = Field(8, ge=0, description="epochs without gain on validation before stopping; 0 never stops")
+    patience: int = Field(15, ge=0, description="epochs without gain on validation before stopping; 0 never stops")

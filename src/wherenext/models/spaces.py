@@ -32,3 +32,5 @@ CRM = FPMC | {"reg": Range(0.01, 3), "reg_user": Range(0.01, 3)}
 LTSCR = FPMC_ST | CRM
 
 NEARBY = {"popularity_power": Range(0, 2), "distance_power": Range(0, 3), "offset_km": Range(0.003, 1)}
+
+RANKER = {"epochs": [5, 10, 20], "decay": Range(0.2, 3), "learning_rate": Range(0.03, 0.3), "reg": Range(10, 1000)}

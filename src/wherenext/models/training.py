@@ -21,6 +21,8 @@ Fitted = TypeVar("Fitted", bound=Model)
 FEWEST_VALIDATION_QUERIES = 50
 _EPOCHS_WITHOUT_VALIDATION = 40
 _SAMPLES_A_CALL = 1 << 14  # Python sees Ctrl-C only between calls.
+_SMALLEST_DIM, _MOST_WEIGHTS_A_TABLE = 32, 40_000_000
+_FEWEST_EPOCHS, _MOST_STEPS = 10, 100_000_000
 _LARGEST_WEIGHT = 1e4
 _COPIES_OF_WEIGHTS = 4  # being trained, best so far, being validated, and its place matrix
 
@@ -35,6 +37,16 @@ class Learner:
 
 
 Start = Callable[[Examples, Weights], Learner]
+
+
+def suited_to(settings: LearnedSettings, task: Task) -> LearnedSettings:
+    """On large data, shorter vectors and fewer epochs keep time and memory in bounds, unless the caller set them."""
+    rows, dim = len(task.world.sites) + 4 * task.user_count, settings.dim
+    while dim > _SMALLEST_DIM and dim * rows > _MOST_WEIGHTS_A_TABLE:
+        dim //= 2
+    epochs = min(settings.epochs, max(_FEWEST_EPOCHS, _MOST_STEPS // max(len(task.examples.targets), 1)))
+    suited = {"dim": dim, "epochs": epochs}
+    return settings.model_copy(update={name: suited[name] for name in suited.keys() - settings.model_fields_set})
 
 
 def train(
@@ -57,7 +69,7 @@ def train(
             ranks = model.ranks(validation.world, held_out, validation.allowed._replace(regional=model.regional))
             # Discounted gain moves with every rank, so it is a steadier guide than recall at one cut-off.
             quality = float(np.sum(1 / np.log2(1.0 + ranks[ranks != MISS])))
-            if quality > best_quality:
+            if quality > best_quality or quality == best_quality == 0:
                 best, best_quality, best_epoch, recall = model.weights, quality, epoch, recall_at_10(ranks)
             del model
             if epoch - best_epoch >= settings.patience > 0:

@@ -37,7 +37,7 @@ class Recommendation:
 
 
 def _shares(model: Model, queries: Array) -> Iterator[tuple[Model, Array]]:
-    known = model.knows(queries)
+    known = model.knows(queries) | model.answers_strangers
     if known.any():
         yield model, known
     if not known.all():
@@ -47,7 +47,7 @@ def _shares(model: Model, queries: Array) -> Iterator[tuple[Model, Array]]:
 def top_places(model: Model, world: World, queries: Array, allowed: Allowed, k: int) -> tuple[Top, Array]:
     """The best places, and for each query whether they are the fallback's."""
     k, is_fallback = min(k, len(world.sites)), ~model.knows(queries)
-    if not is_fallback.any():
+    if model.answers_strangers or not is_fallback.any():
         return model.top(world, queries, allowed, k), is_fallback
     top = Top.empty(len(queries), k)
     for answerer, rows in _shares(model, queries):

@@ -11,6 +11,7 @@ import numpy as np
 
 from wherenext.data.geo import cell_of, unit_vectors
 from wherenext.errors import InputError
+from wherenext.history.atlas import GrowingAtlas
 from wherenext.history.lists import with_room
 from wherenext.history.log import NEVER, NONE, Log
 from wherenext.history.world import SITE
@@ -56,6 +57,7 @@ class Catalog:
         self.index: dict[str, int] = {}
         self.categories: dict[str, int] = {}
         self.category_names: list[str] = []
+        self.atlas: GrowingAtlas | None = None  # None until it is next needed
         self._is_home = np.zeros(1, bool)  # by category; the last stands for none
         self._sorted_ids: list[str] = []
         self._facts, self._sites = np.zeros(0, FACTS), np.zeros(0, SITE)
@@ -134,7 +136,12 @@ class Catalog:
     def refresh(self, rows: slice) -> None:
         """Derive from the facts what the models see."""
         facts, sites = self.facts[rows], self.sites[rows]
-        sites["point"], sites["cell"] = unit_vectors(facts["lat"], facts["lon"]), cell_of(facts["lat"], facts["lon"])
+        points = unit_vectors(facts["lat"], facts["lon"])
+        if rows.start is None or len(facts) != 1:
+            self.atlas = None
+        elif self.atlas is not None and not np.array_equal(points, sites["point"], equal_nan=True):
+            self.atlas.loosen(rows.start)
+        sites["point"], sites["cell"] = points, cell_of(facts["lat"], facts["lon"])
         sites["category"], sites["closed"] = facts["category"], facts["closed"]
         private_until = np.where(self._is_home[facts["category"]], NEVER, facts["shared_from"] * facts["visited"])
         sites["offered_from"] = private_until * (~facts["public"] & self.hides_private)

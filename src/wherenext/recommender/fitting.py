@@ -9,6 +9,7 @@ from wherenext.errors import InputError
 from wherenext.history.log import NONE
 from wherenext.history.queries import Examples, examples_of
 from wherenext.history.world import World
+from wherenext.jit import Array
 from wherenext.models.allowed import NEW, ONLY, Allowed
 from wherenext.models.base import Task, Validation
 from wherenext.models.registry import DEFAULT_MODEL, entry_of
@@ -47,7 +48,8 @@ def fit(
     cut = count - int(count * _VALIDATION_SHARE)
     examples = examples_of(world.log, np.arange(count), timed=True)
     newest = examples.take(slice(cut, None))
-    validation = make_validation(world, _with_a_past(world, newest, cut, ONLY[entry.only]), ONLY[entry.only])
+    only = ONLY[entry.only]
+    validation = make_validation(world, _with_a_past(world, newest, cut, only), only, np.arange(cut, count))
     with reporting(progress) as report_progress:
         task = Task(
             world, len(knowledge.user_ids), examples.take(slice(cut)), validation, newest, seed, report_progress
@@ -72,12 +74,12 @@ def checked_seed(seed: Any) -> int:
     return int(seed)
 
 
-def make_validation(world: World, examples: Examples, only: int) -> Validation:
+def make_validation(world: World, examples: Examples, only: int, events: Array) -> Validation:
     """Evenly spaced examples, few enough to rank after every epoch."""
     count = len(examples.targets)
     most = max(200, min(_MOST_VALIDATION_QUERIES, _MOST_VALIDATION_SCORES // len(world.sites)))
     rows = np.linspace(0, count, min(count, most), endpoint=False).astype(int)
-    return Validation(world, examples.take(rows), Allowed(only))
+    return Validation(world, examples.take(rows), Allowed(only), events)
 
 
 def _with_a_past(world: World, newest: Examples, first_event: int, only: int) -> Examples:

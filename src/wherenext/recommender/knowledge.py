@@ -6,6 +6,7 @@ import numpy as np
 
 from wherenext.data.clock import Clock
 from wherenext.errors import unknown_name
+from wherenext.history.atlas import GrowingAtlas
 from wherenext.history.history import History, in_order, make_events
 from wherenext.history.lists import GrowingLists, group
 from wherenext.history.log import EVENT, NONE
@@ -56,7 +57,10 @@ class Knowledge:
 
     @property
     def world(self) -> World:
-        return World(self.history.log, self.catalog.sites, self._friends.lists)
+        log, catalog = self.history.log, self.catalog
+        if catalog.atlas is None or catalog.atlas.is_worn:
+            catalog.atlas = GrowingAtlas(catalog.sites["point"], log.by_place.size)
+        return World(log, catalog.sites, self._friends.lists, catalog.atlas.atlas)
 
     def extend(self, checkins: "Checkins") -> None:
         """Take in many check-ins at once, and rebuild history in order of time."""
@@ -104,6 +108,8 @@ class Knowledge:
             self._friends.reserve_keys(len(self.user_ids))
         is_new = self.history.add(self.users[user], place, time, utc_offset, self.catalog.sites["order"])
         self.catalog.note_visitors(place, self.history.visitor_count(place))
+        if self.catalog.atlas is not None:
+            self.catalog.atlas.note_count(place, int(self.history.log.by_place.size[place]))
         return is_new
 
     def forget(self, user: str) -> int:

@@ -1,0 +1,127 @@
+"""The experiments of Zhang and Wang: figures 4 to 8, and the remarks on σ, γ and the form of the score."""
+
+import time
+from collections.abc import Iterator
+from dataclasses import replace
+
+import numpy as np
+
+from wherenext.evaluation.rendering import caption
+from wherenext.evaluation.stage import Stage
+from wherenext.experiments.findings import Chart, Finding, by_cut_off, by_eye, figures, leads, levels_off, listed, swept
+from wherenext.experiments.study import Study
+from wherenext.models.registry import entry_of
+
+_ABLATION = "fpmc-lr", "fpmc-lr-s", "fpmc-lr-st", "ltscr"
+_DIMS = 5, 10, 20, 40, 70, 100
+_SHARES = 0.0, 0.1, 0.2, 0.4, 0.6, 0.8
+_PULLS = 0, 0.1, 1, 10, 100
+_DATA_SHARES = 0.2, 0.4, 0.6, 0.8, 1.0
+_TIMED_EPOCHS = 40
+
+
+def run(study: Study) -> Iterator[Finding]:
+    yield from _comparison(study)
+    yield _dimensions(study)
+    yield _weights(study)
+    yield _cost(study)
+
+
+def _comparison(study: Study) -> Iterator[Finding]:
+    main = study.compare(study.each_tuned(["popular", "popular-lr", "pmf-lr", "crm", *_ABLATION, "frequent", "nearby"]))
+    claims = [
+        leads(main, "ltscr", "fpmc-lr", "precision@5", "+54.9% on Gowalla"),
+        leads(main, "popular-lr", "popular", "recall@5"),
+        leads(main, "pmf-lr", "popular-lr", "recall@5", tie=True),
+        *(leads(main, model, before, "recall@5") for before, model in zip(_ABLATION, _ABLATION[1:], strict=False)),
+    ]
+    mrr, recall, summary = figures(main, "user_mrr"), figures(main, "recall@5"), main.as_dict()
+    charts = [
+        by_cut_off(main, "precision"),
+        by_cut_off(main, "recall"),
+        Chart("MRR, averaged for each user first", "", "MRR", list(mrr), {"MRR": list(mrr.values())}, "bars"),
+        Chart(
+            "Adding friends, time, retrieval",
+            "",
+            "Recall@5",
+            _ABLATION,
+            {"": [recall[name] for name in _ABLATION]},
+            "bars",
+        ),
+    ]
+    yield Finding(f"LTSCR on {study.name}", caption(summary), charts, claims, summary)
+
+    forms = {"P_c·P_l": "tied", "P_c·V_l": "shared", "a matrix for each user": "personal"}
+    scores = study.compare({label: study.tuned("ltscr", sequence=form) for label, form in forms.items()})
+    tied, shared, personal = forms
+    claims = [leads(scores, tied, shared, "recall@5"), leads(scores, personal, shared, "recall@5", tie=True)]
+    yield Finding("The current place's term", "All three have LTSCR's other settings.", (), claims, scores.as_dict())
+
+
+def _dimensions(study: Study) -> Finding:
+    models = "pmf-lr", "fpmc-lr", "ltscr"
+    by_dim = {dim: study.compare(study.each_tuned(models, dim=dim), sweep=True) for dim in _DIMS}
+    charts = [swept(f"{metric.title()} by dimension", "K", metric, by_dim) for metric in ("precision@5", "recall@5")]
+    wins = sum(comparison.best == "ltscr" for comparison in by_dim.values())
+    always = by_eye("ltscr wins at every dimension", f"best at {wins} of {len(_DIMS)}", wins == len(_DIMS))
+    return Finding("LTSCR's dimension", "", charts, [always, levels_off(charts[1], "ltscr", 40)])
+
+
+def _weights(study: Study) -> Finding:
+    points = {(alpha, beta): f"{alpha} {beta}" for beta in _SHARES for alpha in _SHARES if alpha + beta <= 1}
+    models = {label: study.tuned("ltscr", alpha=alpha, beta=beta) for (alpha, beta), label in points.items()}
+    models |= {f"pull {pull}": study.tuned("ltscr", social=pull, smoothing=pull) for pull in _PULLS}
+    comparison = study.compare(models, sweep=True, part="validation")
+    charts = []
+    for metric in "precision@5", "recall@5":
+        values = figures(comparison, metric)
+        rows = {f"β {beta}": [values.get(points.get((alpha, beta), "")) for alpha in _SHARES] for beta in _SHARES}
+        charts.append(Chart(f"{metric.title()} by α and β", "α", "", _SHARES, rows, "grid"))
+    alpha, beta = max(points, key=lambda point: values[points[point]])
+    best, without = values[points[alpha, beta]], max(values[points[alpha, 0]] for alpha in _SHARES)
+    pulls = [values[f"pull {pull}"] for pull in _PULLS]
+    charts.append(Chart("Recall@5 by σ = γ", "σ and γ", "Recall@5", list(map(str, _PULLS)), {"ltscr": pulls}))
+    claims = [
+        by_eye(
+            "β matters little",
+            f"best Recall@5 {best:.3f} at α {alpha}, β {beta}; {without:.3f} with β 0",
+            best - without < 0.02,
+        ),
+        by_eye("σ and γ help from 1 upward", f"Recall@5 {listed(pulls)} at {_PULLS}", min(pulls[2:4]) > pulls[0]),
+    ]
+    return Finding("LTSCR's weights", "On validation, as in the paper.", charts, claims)
+
+
+def _cost(study: Study) -> Finding:
+    stage = Stage(study.split())
+    _epoch_times(stage, 1.0, {"epochs": 1})
+    paper = _epoch_times(stage, 1.0, {"preset": "paper"})
+    curves = {"the paper's settings": paper, "the defaults": _epoch_times(stage, 1.0, {})}
+    sizes = [int(share * len(stage.examples.targets)) for share in _DATA_SHARES]
+    by_size = [float(np.mean(_epoch_times(stage, share, {}))) for share in _DATA_SHARES]
+    charts = [
+        Chart("Cost of each epoch", "epoch", "ms", list(range(2, _TIMED_EPOCHS + 1)), curves),
+        Chart("Mean cost of an epoch by size", "training pairs", "ms", sizes, {"the defaults": by_size}),
+    ]
+    growth, power = np.mean(paper[-5:]) / paper[0], np.polyfit(np.log1p(sizes), np.log(by_size), 1)[0]
+    claims = [
+        by_eye(
+            "a late epoch costs about twice an early one",
+            f"epoch {_TIMED_EPOCHS} costs {growth:.1f}× epoch 2",
+            growth < 2.5,
+        ),
+        by_eye(
+            "an epoch's cost grows linearly with the data", f"it grows as pairs to the power {power:.2f}", power < 1.25
+        ),
+    ]
+    return Finding("LTSCR's cost", "The first epoch is left out, since it includes the preparation.", charts, claims)
+
+
+def _epoch_times(stage: Stage, share: float, settings: dict[str, object]) -> list[float]:
+    stamps: list[float] = []
+    task = stage.task(0, lambda *_: stamps.append(time.perf_counter()))
+    count = len(task.examples.targets)
+    rows = np.random.default_rng(0).permutation(count)[: max(1, int(share * count))]
+    parsed = stage.settings("ltscr", {"epochs": _TIMED_EPOCHS, "patience": 0} | settings)
+    entry_of("ltscr").family.fit(parsed, replace(task, examples=task.examples.take(rows)))
+    return list(1000 * np.diff(stamps))

@@ -1,0 +1,102 @@
+"""Run the papers' experiments, and draw them on one page."""
+
+from dataclasses import asdict, dataclass
+from typing import Any
+
+from wherenext.analysis.page import Section, label, write_page
+from wherenext.errors import InputError, unknown_name
+from wherenext.evaluation.rendering import sheets
+from wherenext.experiments import ltscr, meap_t
+from wherenext.experiments.findings import Chart, Finding
+from wherenext.experiments.study import Study, stored_settings
+from wherenext.files import PathLike
+from wherenext.progress import Progress, reporting
+from wherenext.recommender.fitting import as_checkins
+
+_PAPERS = "both", "meap-t", "ltscr"
+_GOWALLA_RULES = {"place_visitors_above": 15, "user_places_above": 20}
+
+
+@dataclass(frozen=True)
+class Reproduction:
+    findings: list[Finding]
+    settings: dict[str, Any]
+
+    def as_dict(self) -> dict[str, Any]:
+        return asdict(self)
+
+    def save(self, path: PathLike) -> None:
+        """Write one HTML page that needs no network."""
+        sections = [section for finding in self.findings for section in _sections(finding)]
+        write_page(path, "MEAP-T and LTSCR, rerun", sections, "Each claim of the papers beside what was measured here.")
+
+
+def reproduce(
+    checkins: Any,
+    second: Any = None,
+    *,
+    paper: str = "both",
+    seeds: int = 1,
+    trials: int = 0,
+    ray: str | None = None,
+    progress: Progress | bool | None = None,
+) -> Reproduction:
+    """Rerun both papers on `checkins`. A `second` set takes Gowalla's part: LTSCR's data, and MEAP-T's second.
+
+    With `trials`, every model is first tuned on these data; otherwise the stored settings serve.
+    An experiment that the data cannot support is left out, with the reason.
+    """
+    if paper not in _PAPERS:
+        raise unknown_name("paper", paper, _PAPERS)
+    first, other = as_checkins(checkins), None if second is None else as_checkins(second)
+    first_name = "the check-ins" if other is None else "the first set"
+    plans = [("meap-t", "meap-t", first_name, first, {})]
+    if other is not None:
+        plans.append(("meap-t", "meap-t-second", "the second set", other, _GOWALLA_RULES))
+    plans.append(("ltscr", "ltscr", first_name if other is None else "the second set", other or first, {}))
+
+    findings, settings = list[Finding](), {}
+    with reporting(progress) as report:
+        for protocol, key, name, data, rules in plans:
+            if paper not in ("both", protocol):
+                continue
+            ks, metric = ((5, 10, 15, 20), "recall@10") if protocol == "meap-t" else ((1, 5, 10, 20), "recall@5")
+            study = Study(name, data, protocol, stored_settings(key), ks, metric, seeds, ray, report, dict(rules))
+            try:
+                if trials:
+                    study.retune(trials)
+                settings[key] = study.settings
+                findings.extend((meap_t if protocol == "meap-t" else ltscr).run(study))
+            except InputError as reason:
+                findings.append(Finding(f"Left out: {protocol.upper()} on {name}", str(reason)))
+    if not any(finding.claims for finding in findings):
+        raise InputError(" ".join(f"{finding.title}. {finding.text}" for finding in findings))
+    return Reproduction(findings, settings)
+
+
+def _sections(finding: Finding) -> list[Section]:
+    claims = [["claim", "measured", "verdict"], *([each.claim, each.measured, each.verdict] for each in finding.claims)]
+    figures = list(map(_figure, finding.charts))
+    sections = [Section(finding.title, finding.text, figures=figures, table=claims if finding.claims else ())]
+    if finding.comparison:
+        sheet = sheets(finding.comparison)[0]
+        kept = "; ".join(
+            f"{step['step']}: {step['users']:,} users, {step['places']:,} places, {step['rows']:,} rows"
+            for step in finding.comparison["steps"]
+        )
+        sections.append(Section(f"{finding.title}: figures", table=[sheet.headers, *sheet.rows], note=kept))
+    return sections
+
+
+def _figure(chart: Chart) -> dict[str, Any]:
+    x, axis = list(chart.x), {"title": {"text": chart.x_title}}
+    data: list[dict[str, Any]]
+    if chart.kind == "grid":
+        grid = {"x": list(map(str, x)), "y": list(chart.series), "z": list(chart.series.values())}
+        data = [{"type": "heatmap", "colorscale": "Viridis", "texttemplate": "%{z:.3f}", **grid}]
+    else:
+        style = {"type": "bar"} if chart.kind == "bars" else {"type": "scatter", "mode": "lines+markers"}
+        data = [{"x": x, "y": list(values), "name": label(name), **style} for name, values in chart.series.items()]
+    is_named = chart.kind == "grid" or isinstance(x[0], str)
+    layout = {"title": {"text": chart.title}, "yaxis": {"title": {"text": chart.y_title}}}
+    return {"data": data, "layout": layout | {"xaxis": axis | ({"type": "category"} if is_named else {})}}

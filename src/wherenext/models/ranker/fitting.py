@@ -1,0 +1,71 @@
+"""Train the ranker by replaying history in order."""
+
+from itertools import pairwise
+
+import numpy as np
+
+from wherenext.history.log import NONE
+from wherenext.history.queries import examples_of, previous_events
+from wherenext.history.world import World
+from wherenext.jit import Array
+from wherenext.models.base import Task
+from wherenext.models.ranker.features import FAMILIAR, OTHER
+from wherenext.models.ranker.lessons import Lessons, make_lessons
+from wherenext.models.ranker.priors import Priors
+from wherenext.models.ranker.scorer import Scorer, fit_scorer
+from wherenext.models.ranker.settings import RankerSettings
+
+_FOLD_STARTS = 0.04, 0.25, 0.6  # shares of the way through the training check-ins
+_OTHER_SHARE = 0.4  # The choice among other places has far more rows to a query.
+_HELD_OUT_SHARE = 0.1
+
+Key = tuple[bool, int]  # whether the time is given, and the choice
+KEYS = [(timed, choice) for timed in (False, True) for choice in (FAMILIAR, OTHER)]
+
+
+def fit_scorers(settings: RankerSettings, task: Task) -> tuple[dict[Key, Scorer], Priors]:
+    """Also returns priors learned from all the training examples."""
+    most = settings.queries, max(1, int(settings.queries * _OTHER_SHARE))
+    random, world = np.random.default_rng(task.seed), task.validation.world
+    lessons, priors = _replay(settings, task, most, random), Priors.fit(settings.dim, task, task.examples)
+    held_out = _worth_asking(world, task.validation.events)
+    scorers = {}
+    for turn, (timed, choice) in enumerate(KEYS):
+
+        def tick(share: float, turn: int = turn) -> None:
+            task.progress("Learning to rank", int(100 * (turn + share) / len(KEYS)), 100)
+
+        asked = _draw(held_out[choice], max(500, int(_HELD_OUT_SHARE * most[choice])), random)
+        checks = Lessons.join(make_lessons(world, priors, examples_of(world.log, asked, timed=timed), choice, 0))
+        taught = Lessons.join(lessons.pop((timed, choice)))
+        scorers[timed, choice] = fit_scorer(settings, choice, taught, checks, task.seed, tick)
+    return scorers, priors
+
+
+def _replay(
+    settings: RankerSettings, task: Task, most: tuple[int, int], random: np.random.Generator
+) -> dict[Key, list[Lessons]]:
+    """A score on a check-in that the embeddings were trained on is too good, so each fold reads those of its past."""
+    events, lessons = task.examples.queries["known"], {key: list[Lessons]() for key in KEYS}
+    bounds = sorted({max(1, int(share * len(events))) for share in (*_FOLD_STARTS, 1)})
+    asked = _worth_asking(task.world, events[bounds[0] :])
+    drawn = {key: _draw(asked[key[1]], most[key[1]], random) for key in KEYS}
+    examples = {key: examples_of(task.world.log, numbers, timed=key[0]) for key, numbers in drawn.items()}
+    for fold, (start, end) in enumerate(pairwise(bounds)):
+        priors = Priors.fit(settings.dim, task, task.examples.take(slice(start)))
+        task.progress("Replaying history", fold, len(_FOLD_STARTS))
+        for key, numbers in drawn.items():
+            in_fold = examples[key].take((numbers >= events[start]) & (numbers <= events[end - 1]))
+            lessons[key] += make_lessons(task.world, priors, in_fold, key[1], int(random.integers(2**31)))
+        del priors
+    return lessons
+
+
+def _worth_asking(world: World, events: Array) -> tuple[Array, Array]:
+    """For each choice: the events that follow another by the same user, and of those the first visits."""
+    events = events[previous_events(world.log)[events] != NONE]
+    return events, events[np.isin(events, world.log.first_visits.items, kind="table")]
+
+
+def _draw(events: Array, most: int, random: np.random.Generator) -> Array:
+    return events if len(events) <= most else np.sort(random.choice(events, most, replace=False))

@@ -1,0 +1,75 @@
+"""The score of a candidate within one choice, and how it is fitted."""
+
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from wherenext.jit import Array
+from wherenext.models.base import Weights
+from wherenext.models.ranker.boosting import grow_trees
+from wherenext.models.ranker.descent import fit_network
+from wherenext.models.ranker.features import FEATURES, NAMES
+from wherenext.models.ranker.forest import Forest
+from wherenext.models.ranker.lessons import Lessons, first_guess
+from wherenext.models.ranker.network import Network
+from wherenext.models.ranker.settings import RankerSettings
+from wherenext.parallel import map_blocks
+
+FEWEST_TO_LEARN = 150  # queries
+FEWEST_FOR_TREES = 1000
+_FEWEST_TO_STOP_ON = 150
+_ROWS_A_BLOCK = 4096
+
+
+class Scorer(NamedTuple):
+    network: Network
+    forest: Forest
+
+    @staticmethod
+    def read(weights: Weights, names: Sequence[str]) -> "Scorer":
+        """`names` are the features in the order that the weights know them."""
+        network, forest = (kind(*(weights[part] for part in kind._fields)) for kind in (Network, Forest))
+        if not (network.is_sound() and forest.is_sound(len(names)) and len(network.powers) == len(names)):
+            raise ValueError("its networks or trees are malformed")
+        columns = np.array([NAMES.index(name) for name in names], np.int32)
+        return Scorer(network.with_inputs(columns, len(NAMES)), forest._replace(features=columns[forest.features]))  # type: ignore[union-attr, arg-type]
+
+    @property
+    def weights(self) -> Weights:
+        return self.network._asdict() | self.forest._asdict()
+
+    def scores(self, values: Array) -> Array:
+        return np.add(self.network.scores(values), self.forest.scores(values), dtype=float)
+
+    def contributions(self, values: Array, typical: Array) -> Array:
+        """What each feature adds to each row's score, against the `typical` rows."""
+        from_trees = self.forest.contributions(values) - self.forest.contributions(typical).mean(axis=0)
+        return self.network.contributions(values, typical) + from_trees
+
+
+def fit_scorer(
+    settings: RankerSettings,
+    choice: int,
+    lessons: Lessons | None,
+    held_out: Lessons | None,
+    seed: int,
+    tick: Callable[[float], None],
+) -> Scorer:
+    """With less to learn from, first the trees are left out and then the networks."""
+    wanted = np.array([choice in feature.choices and feature.group not in settings.left_out for feature in FEATURES])
+    network, columns = Network.blank(first_guess(choice).powers * wanted), np.flatnonzero(wanted)
+    if lessons is None or len(lessons.sizes) < FEWEST_TO_LEARN:
+        return Scorer(network, Forest.of())
+    if settings.networks:
+        network = fit_network(settings, network, columns, lessons, seed, lambda share: tick(0.7 * share))
+    if len(lessons.sizes) < FEWEST_FOR_TREES or settings.trees == 0:
+        return Scorer(network, Forest.of())
+
+    def after_network(part: Lessons) -> Lessons:
+        scores = map_blocks(lambda rows: network.scores(part.values[rows]), len(part.values), _ROWS_A_BLOCK)
+        return part._replace(offsets=part.offsets + np.concatenate(scores))
+
+    checks = after_network(held_out) if held_out is not None and len(held_out.sizes) >= _FEWEST_TO_STOP_ON else None
+    forest = grow_trees(settings, columns, after_network(lessons), checks, seed, lambda share: tick(0.7 + 0.3 * share))
+    return Scorer(network, forest)
