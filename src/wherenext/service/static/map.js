@@ -3,13 +3,14 @@ import { byId, element } from "./dom.js";
 import { followGestures } from "./gestures.js";
 import { spread } from "./layout.js";
 import { Painter } from "./painter.js";
-import { checkInButton, nameOf, placeCard } from "./places.js";
+import { checkInButton, distance, nameOf, placeCard } from "./places.js";
 import { Tiles } from "./tiles.js";
 import { View, project, withoutOutliers } from "./view.js";
 
 const FLIGHT_MS = 450;
 const HERE_RADIUS = 11;
 const EDGE = 30;
+const ALWAYS_FRAMED = 3;
 const NARROW = 500;
 
 export const isLocated = (place) => place.lat !== null;
@@ -112,7 +113,7 @@ export class CityMap {
     // One airport would otherwise squeeze all the rest into a knot.
     const last = this.#trail.slice(-1);
     const all = [...last, ...pins, ...this.#trail.slice(-4, -1)];
-    return [...last, ...pins.slice(0, 1), ...withoutOutliers(all)];
+    return [...last, ...pins.slice(0, ALWAYS_FRAMED), ...withoutOutliers(all)];
   }
 
   #isWellFramed() {
@@ -152,7 +153,9 @@ export class CityMap {
     if (this.#flight) this.#fly();
     const view = this.#view;
     const here = this.#here && { ...this.#here, ...view.toScreen(this.#here), radius: HERE_RADIUS, isHere: true };
-    const spots = this.#choices.map(({ point, radius }) => ({ ...point, ...view.toScreen(point), radius }));
+    const spots = this.#choices.map(({ place, point, radius }) => {
+      return { ...point, ...view.toScreen(point), radius, distance: distance(place.km) };
+    });
     const covered = [...document.querySelectorAll(".tools, .legend")].map(boxOf);
     const pins = spread(spots, here ? [here] : [], covered, view);
     const placed = this.#choices.map((choice, index) => ({ ...choice, spot: spots[index], pin: pins[index] }));

@@ -63,7 +63,8 @@ export class Painter {
     pen.setLineDash([]);
     for (const circle of circles) {
       const signs = [...circle.text];
-      const text = signs.length > LONGEST_LABEL ? `${signs.slice(0, LONGEST_LABEL - 1).join("")}…` : circle.text;
+      const name = signs.length > LONGEST_LABEL ? `${signs.slice(0, LONGEST_LABEL - 1).join("")}…` : circle.text;
+      const text = circle.isAway && circle.distance ? `${name} · ${circle.distance}` : name;
       const box = labelBox(circle, pen.measureText(text).width, LABEL_HEIGHT, taken, this.view);
       if (!box) continue;
       taken.push(box);

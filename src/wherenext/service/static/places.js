@@ -11,7 +11,7 @@ export function placeCard(place, best) {
   return [
     element("div", { className: "title" }, element("strong", { dir: "auto" }, nameOf(place)), " ", about),
     place.probability !== null && chance(place.probability, best.probability),
-    place.reasons.length > 0 && element("p", { className: "reasons" }, place.reasons.join(" · ")),
+    place.reasons.length > 0 && element("p", { className: "reasons" }, ...place.reasons.map((why) => element("span", {}, why))),
   ].filter(Boolean);
 }
 
@@ -44,7 +44,7 @@ function chance(probability, highest) {
 
 const shortId = (id) => (id.length > 8 ? `…${id.slice(-6)}` : id);
 
-function distance(km) {
+export function distance(km) {
   if (km === null) return null;
   if (km < 0.005) return "here";
   return km < 0.995 ? `${Math.round(km * 100) * 10} m` : `${km.toFixed(km < 10 ? 1 : 0)} km`;
