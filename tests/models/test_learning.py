@@ -21,7 +21,7 @@ def test_meap_t_learns_a_one_way_habit_that_a_symmetric_model_cannot():
     checkins = checkins_of(rows)
 
     def forward_share(name):
-        model, wins = wn.fit(checkins, name, dim=16, negatives="any", epochs=30, patience=0), []
+        model, wins = wn.fit(checkins, name, dim=16, epochs=80, patience=0), []
         for user in range(5):
             for at in range(size):
                 scores = {int(answer.place): answer.score for answer in model.recommend(user, at, k=size)}

@@ -3,6 +3,7 @@
 import time
 from collections.abc import Iterator
 from dataclasses import replace
+from itertools import pairwise
 
 import numpy as np
 
@@ -33,7 +34,7 @@ def _comparison(study: Study) -> Iterator[Finding]:
         leads(main, "ltscr", "fpmc-lr", "precision@5", "+54.9% on Gowalla"),
         leads(main, "popular-lr", "popular", "recall@5"),
         leads(main, "pmf-lr", "popular-lr", "recall@5", tie=True),
-        *(leads(main, model, before, "recall@5") for before, model in zip(_ABLATION, _ABLATION[1:], strict=False)),
+        *(leads(main, model, before, "recall@5") for before, model in pairwise(_ABLATION)),
     ]
     mrr, recall, summary = figures(main, "user_mrr"), figures(main, "recall@5"), main.as_dict()
     charts = [

@@ -37,7 +37,7 @@ class FactorSettings(LearnedSettings):
     closest_friends: int = Field(10, ge=1, le=1000, description="how many similar friends count")
     smoothing: float = Field(30, ge=0, description="γ: pull toward the neighbouring slots")
     reg: float = Field(0.4, ge=0, description="λ on the places' weights")
-    reg_user: float = Field(1, ge=0, description="λ on the users' vectors")
+    reg_user: float = Field(0.1, ge=0, description="λ on the users' vectors")
     window_hours: float = Field(0, ge=0, description="learn only from moves within this gap; 0 learns from all visits")
 
     @model_validator(mode="after")

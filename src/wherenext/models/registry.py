@@ -16,7 +16,7 @@ from wherenext.models.spaces import Space
 
 Values = Mapping[str, Any]
 
-DEFAULT_MODEL = "meap-t"
+DEFAULT_MODEL = "ranker"
 
 
 @dataclass(frozen=True)

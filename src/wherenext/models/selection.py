@@ -61,6 +61,16 @@ def sort_offers(sites: Array, places: Array, scores: Array) -> None:
         _sink(sites, places, scores, last, place, score)
 
 
+@tight
+def gather_offers(places: Array) -> int:
+    """Where order does not matter: move the offers to the front, and count them."""
+    count = 0
+    for index in range(len(places)):
+        places[count] = places[index]
+        count += places[index] != NONE
+    return count
+
+
 @step
 def _any_reaches(scores: Array, floor: float) -> bool:
     reached = False

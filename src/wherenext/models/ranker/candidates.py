@@ -18,10 +18,11 @@ from wherenext.models.ranker.scratch import MOST_FAMILIAR, MOST_OTHERS, Rows, Sc
 from wherenext.models.ranker.search import Pull, aim, search
 from wherenext.models.ranker.surroundings import Tables, describe_place, km_apart, score_embeddings, take_bearings
 from wherenext.models.ranker.tally import claim, clear, find
-from wherenext.models.selection import offer, sort_offers
+from wherenext.models.selection import gather_offers, offer
 
 _MEAP_T, _LTSCR = NAMES.index("meap_t"), NAMES.index("ltscr")
 _NEXT_DOOR = 12
+_AWAY_FROM_BASE_KM = 0.5
 _FOR_FILTERS = 50  # fewest places sought among those that pass a filter on position or category
 _REGION_KM = 16.0  # no point of a 3 × 3 region is farther from a point of its middle cell
 _NOTIONAL_EVIDENCE = 0.3  # added to each total, so that a share of very little stays small
@@ -136,7 +137,7 @@ def _gather_votes(world: World, allowed: Allowed, query: Any, trail: Array, fami
     here = as_int(query["place"])
     if here != NONE:
         follow_visitors(world, query, scratch)
-        pull = Pull(0.05, 4, _NEXT_DOOR, 1.0, False)
+        pull = Pull(0.02, 3, _NEXT_DOOR, 1.0, False)
         aim(scratch, world.sites, here)
         for index in range(search(world, allowed, query, pull, scratch.places, as_int(0), scratch)):
             neighbour = as_int(scratch.best_places[index])
@@ -152,8 +153,8 @@ def _choose_others(
 ) -> int:
     """Pool the places with votes and those that pull most, and keep the likeliest by a rough guess."""
     here, slots = as_int(query["place"]), scratch.places
-    pulls = Pull(0.05, 3, 110, np.inf, False), Pull(1.0, 1, 70, np.inf, False), Pull(0.1, 2, 50, np.inf, False)
-    for turn in range(3):
+    pulls = Pull(0.05, 3, 100, np.inf, False), Pull(1.0, 1, 50, np.inf, False), Pull(0.1, 2, 30, np.inf, False)
+    for turn in range(2 + (km_apart(world.sites, base, here) > _AWAY_FROM_BASE_KM if base != NONE else 0)):
         if aim(scratch, world.sites, base if turn == 2 else here) or turn == 0:
             for index in range(search(world, allowed, query, pulls[turn], slots, familiar, scratch)):
                 claim(slots, scratch.vote_values, as_int(scratch.best_places[index]))
@@ -165,7 +166,7 @@ def _choose_others(
         place, votes = as_int(slots.keys[slot]), scratch.votes[slot]
         if world.sites[place]["offered_from"] <= query["known"] and place != here:
             km, from_base = km_apart(world.sites, place, here), km_apart(world.sites, place, base)
-            pull = 1 / (km + 0.1) ** 1.2 + 0.3 / (from_base + 0.3) + 0.15
+            pull = 1.2 / (km + 0.08) + 0.3 / (from_base + 0.3) + 0.15
             support = (
                 1 + 3 * votes["crowd_next"] + votes["crowd_later"] + 2 * votes["crowd_before"] + votes["crowd_area"]
             )
@@ -174,11 +175,7 @@ def _choose_others(
             offer(
                 world.sites, best, guesses, place, pull * math.sqrt(visitors) * (support + 100 * votes["company_now"])
             )
-    sort_offers(world.sites, best, guesses)
-    count = 0
-    while count < MOST_OTHERS and best[count] != NONE:
-        count += 1
-    return count
+    return gather_offers(best)
 
 
 @tight

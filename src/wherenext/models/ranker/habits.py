@@ -162,7 +162,7 @@ def describe_context(world: World, query: Any, trail: Array, scratch: Scratch, r
     """Fill in the context of row 0, from which every other row copies it."""
     events, row, here = world.log.events, rows[0], find(scratch.places, query["place"])
     row["gap_hours"], row["hour"] = gap_of(query) / HOUR, (query["local_now"] - 4 * HOUR) % DAY / HOUR
-    row["weekday"] = (day_of(query["local_now"]) + 3) % 7
+    row["weekday"] = day_of(query["local_now"]) % 7
     row["hours_from_noon"] = 2 ** (hours_apart(query["local_now"], 12 * HOUR) / 2)
     row["hours_from_dusk"] = 2 ** (hours_apart(query["local_now"], 18 * HOUR) / 2)
     row["weekend"] = is_weekend(day_of(query["local_now"]))

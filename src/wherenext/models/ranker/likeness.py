@@ -3,7 +3,9 @@
 import numpy as np
 
 from wherenext.history.queries import DAY, HOUR
-from wherenext.jit import Real, step
+from wherenext.jit import Real, as_int, step
+
+_AGES = 7 * DAY << 20  # Added to times so that they divide as unsigned numbers, which is much the quicker.
 
 
 @step
@@ -22,15 +24,16 @@ def fade(age: Real, scale: float) -> np.float32:
 @step
 def hours_apart(local_time: int, other: int) -> np.float32:
     """Around the clock face, so twelve at most."""
-    return np.float32(abs((local_time - other + DAY // 2) % DAY - DAY // 2) / HOUR)
+    seconds = as_int(np.uint64(local_time - other + DAY // 2 + _AGES) % np.uint64(DAY))
+    return np.float32(abs(seconds - DAY // 2)) * np.float32(1 / HOUR)
 
 
 @step
 def day_of(local_time: int) -> int:
-    """Days turn at four in the morning, so that a night out is one day."""
-    return (local_time - 4 * HOUR) // DAY
+    """Counted from a Monday long ago. Days turn at four in the morning, so that a night out is one day."""
+    return as_int(np.uint64(local_time + 3 * DAY - 4 * HOUR + _AGES) // np.uint64(DAY))
 
 
 @step
 def is_weekend(day: int) -> bool:
-    return (day + 3) % 7 >= 5
+    return bool(np.uint64(day) % np.uint64(7) >= np.uint64(5))

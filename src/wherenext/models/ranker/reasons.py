@@ -55,7 +55,8 @@ def explain(
         wanted = np.flatnonzero(np.isin(rows.places[:count], places))
         if len(wanted) == 0:
             continue
-        typical = np.linspace(1, count - 1, min(count - 1, _TYPICAL_ROWS)).astype(int)
+        by_id = 1 + np.argsort(world.sites["order"][rows.places[1:count]])
+        typical = by_id[:: len(by_id) // _TYPICAL_ROWS + 1]
         shares = scorer.contributions(rows.values[wanted], rows.values[typical]) @ _IN_GROUP
         for row, gains in zip(wanted, shares, strict=True):
             place = int(rows.places[row])

@@ -46,12 +46,13 @@ class Scratch(NamedTuple):
     visit_slots: Array  # of the user's recent visits, newest first
     familiar: Array
     categories: Array
-    landmarks: Array  # x, y, z in km from the current place, weight, and weight at this hour
+    landmarks: Array  # rows of x, y and z in km, weight, weight at this hour, and a spare
     evidence_values: Array  # two rows: one visit's evidence, and totals
     evidence: Array
     best_places: Array
     best_scores: Array
-    stack: Array
+    stack: Array  # nodes that a search has yet to visit
+    bounds: Array  # the most that each of them could offer
     origin: Array  # the point from which a search measures
 
     @staticmethod
@@ -67,11 +68,12 @@ class Scratch(NamedTuple):
             np.empty(RECENT_VISITS + 2, np.int32),
             np.empty(MOST_FAMILIAR, FAMILIAR_FACTS),
             np.empty(CATEGORY_SLOTS, CATEGORY_FACTS),
-            np.empty((5, LANDMARKS), np.float32),
+            np.empty((6, LANDMARKS), np.float32),
             evidence,
             evidence.view(ROW)[:, 0],
             np.empty(found, np.int32),
             np.empty(found),
             np.empty(64, np.int64),
+            np.empty(64),
             np.empty(3),
         )

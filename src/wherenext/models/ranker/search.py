@@ -16,7 +16,7 @@ from wherenext.jit import Array, as_int, step, tight
 from wherenext.models.allowed import Allowed, is_allowed
 from wherenext.models.ranker.scratch import Scratch
 from wherenext.models.ranker.tally import Slots, find
-from wherenext.models.selection import offer, sort_offers
+from wherenext.models.selection import gather_offers, offer
 
 FARTHEST_KM = 20_100.0
 
@@ -25,7 +25,7 @@ class Pull(NamedTuple):
     """A place pulls with (check-ins + 0.1) ÷ (km + offset) ** power."""
 
     offset_km: float
-    power: int
+    power: int  # 1, 2 or 3
     count: int  # how many places to find
     radius_km: float
     filtered: bool  # whether the query's filters decide what is found, or only that it is visited and not private
@@ -33,10 +33,9 @@ class Pull(NamedTuple):
 
 @step
 def _strength(pull: Pull, checkins: int, km: float) -> float:
-    strength = checkins + 0.1
-    for _ in range(pull.power):
-        strength /= km + pull.offset_km
-    return strength
+    reach = km + pull.offset_km
+    divisor = reach * (reach if pull.power > 1 else 1) * (reach if pull.power > 2 else 1)
+    return (checkins + 0.1) / divisor
 
 
 @step
@@ -60,21 +59,23 @@ def aim(scratch: Scratch, sites: Array, place: int) -> bool:
 
 @tight
 def search(world: World, allowed: Allowed, query: Any, pull: Pull, listed: Slots, skip: int, scratch: Scratch) -> int:
-    """Leave the best in `scratch.best_places`, and return how many. The first `skip` of `listed` are passed over."""
+    """Leave the best in `scratch.best_places`, and count them. The first `skip` of `listed` are passed over."""
     atlas, stack, leaves = world.atlas, scratch.stack, len(world.atlas.busiest) // 2
     origin = scratch.origin
     found, strengths = scratch.best_places[: pull.count], scratch.best_scores[: pull.count]
     for index in range(pull.count):
         found[index], strengths[index] = NONE, 0
-    stack[0], stack[1], depth = 1, 0, 2  # Node 0 stands for the loose places.
+    bounds = scratch.bounds
+    stack[0], stack[1], bounds[0], bounds[1], depth = 0, 1, np.inf, np.inf, 2  # Node 0 stands for the loose places.
     while depth:
         depth -= 1
         node = stack[depth]
-        if node and _bound(world, pull, origin, node) < strengths[0]:
+        if bounds[depth] < strengths[0]:
             continue
         if 0 < node < leaves:
-            better = _bound(world, pull, origin, 2 * node + 1) > _bound(world, pull, origin, 2 * node)
-            stack[depth], stack[depth + 1] = 2 * node + 1 - better, 2 * node + better
+            left, right = _bound(world, pull, origin, 2 * node), _bound(world, pull, origin, 2 * node + 1)
+            stack[depth], stack[depth + 1] = 2 * node + (right <= left), 2 * node + (right > left)
+            bounds[depth], bounds[depth + 1] = min(left, right), max(left, right)
             depth += 2
             continue
         places = atlas.places[(node - leaves) * LEAF : (node - leaves + 1) * LEAF] if node else atlas.loose
@@ -84,7 +85,7 @@ def search(world: World, allowed: Allowed, query: Any, pull: Pull, listed: Slots
                 continue
             km = km_between(origin, world.sites[place]["point"])
             km = km if km == km else FARTHEST_KM
-            if _strength(pull, world.log.by_place.size[place], km) < strengths[0]:
+            if km > pull.radius_km or _strength(pull, world.log.by_place.size[place], km) < strengths[0]:
                 continue
             checkins = len(known_of(world.log.by_place, place, query["known"]))
             if pull.filtered:
@@ -93,8 +94,4 @@ def search(world: World, allowed: Allowed, query: Any, pull: Pull, listed: Slots
                 wanted = checkins > 0 and world.sites[place]["offered_from"] <= query["known"]
             if wanted and not NONE < find(listed, place) < skip:
                 offer(world.sites, found, strengths, place, _strength(pull, checkins, km))
-    sort_offers(world.sites, found, strengths)
-    count = 0
-    while count < pull.count and found[count] != NONE:
-        count += 1
-    return count
+    return gather_offers(found)

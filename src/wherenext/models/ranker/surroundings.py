@@ -124,23 +124,22 @@ def _describe_bustle(log: Log, query: Any, place: int, row: Any) -> None:
         row["hours_idle"] = abs(now - log.events[visits[-1]]["time"]) / HOUR
         row["age_days"] = max(now - log.events[visits[0]]["time"], 0) / DAY
     latest, local = min(count, _LATEST_VISITS), query["local_now"] + HOUR * (not query["timed"])
-    for back in range(latest):
-        visit = log.events[visits[count - 1 - back]]
+    at_hour, at_daypart, on_daytype, today, week, month = np.float32(0), np.float32(0), 0, 0, 0, 0
+    for index in range(count - latest, count):
+        visit = log.events[np.uint32(visits[np.uint64(index)])]
         apart, age = hours_apart(visit["time"] + visit["utc_offset"], local), now - visit["time"]
-        row["busy_hour"] += bell(apart, 1.5) * query["clocked"]
-        row["busy_daypart"] += bell(apart, 4.5) * query["clocked"]
-        row["busy_daytype"] += is_weekend(day_of(visit["time"] + visit["utc_offset"])) == weekend
-        row["checkins_today"] += age < DAY // 2
-        row["checkins_week"] += age < 7 * DAY
-        row["checkins_month"] += age < 30 * DAY
-    if row["checkins_month"] == _LATEST_VISITS:
-        row["checkins_week"] = count - count_before(log, visits, now - 7 * DAY + 1)
-        row["checkins_month"] = count - count_before(log, visits, now - 30 * DAY + 1)
-    row["busy_hour"], row["busy_daypart"] = (
-        (row["busy_hour"] + 0.2) / (latest + 2),
-        (row["busy_daypart"] + 0.6) / (latest + 2),
-    )
-    row["busy_daytype"] = (row["busy_daytype"] / (0.3 if weekend else 0.7) + 3) / (latest + 3)
+        at_hour, at_daypart = at_hour + bell(apart, 1.5), at_daypart + bell(apart, 4.5)
+        on_daytype += is_weekend(day_of(visit["time"] + visit["utc_offset"])) == weekend
+        today, week, month = today + (age < DAY // 2), week + (age < 7 * DAY), month + (age < 30 * DAY)
+    if week == _LATEST_VISITS:
+        week = count - count_before(log, visits, now - 7 * DAY + 1)
+    if month == _LATEST_VISITS:
+        month = count - count_before(log, visits, now - 30 * DAY + 1)
+    row["checkins_today"], row["checkins_week"], row["checkins_month"] = today, week, month
+    latest *= query["clocked"]
+    row["busy_hour"] = (at_hour * query["clocked"] + 0.2) / (latest + 2)
+    row["busy_daypart"] = (at_daypart * query["clocked"] + 0.6) / (latest + 2)
+    row["busy_daytype"] = (on_daytype * query["clocked"] / (0.3 if weekend else 0.7) + 3) / (latest + 3)
 
 
 @step
@@ -149,10 +148,11 @@ def _describe_position(sites: Array, query: Any, bearings: Bearings, place: int,
     row["km"], row["speed"] = km, km * HOUR / (gap_of(query) + 120) * query["timed"]
     row["km_from_previous"] = km_apart(sites, place, bearings.previous) if bearings.previous != NONE else km
     row["km_from_base"] = km_apart(sites, place, bearings.base) if bearings.base != NONE else km
+    crowd = row["visitors"] + row["checkins_month"] + 0.1
     # Scaled so that their totals stay well above the constant that is added to every total.
     row["closeness"] = 1e10 / (km + 0.05) ** 2 * (place != query["place"])
-    row["gravity"] = 1e10 * math.sqrt((row["visitors"] + row["checkins_month"] + 0.1) ** 1.5 / (km + 0.1) ** 3)
-    row["km_from_own"] = FARTHEST_KM
+    row["gravity"] = 1e10 * math.sqrt(crowd * math.sqrt(crowd) / (km + 0.1) ** 3)
+    row["km_from_own"], squares = FARTHEST_KM, marks[5]
     if point[0] == point[0]:
         x, y, z = np.float32(EARTH_KM * point[0]), np.float32(EARTH_KM * point[1]), np.float32(EARTH_KM * point[2])
         one, block, district, now, nearest = np.float32(1), np.float32(0), np.float32(0), np.float32(0), np.float32(4e8)
@@ -161,7 +161,9 @@ def _describe_position(sites: Array, query: Any, bearings: Bearings, place: int,
             block += marks[3, mark] / (one + np.float32(25) * squared)
             district += marks[3, mark] / (one + np.float32(0.5) * squared)
             now += marks[4, mark] / (one + np.float32(4) * squared)
-            nearest = min(nearest, squared if squared > 0 else nearest)
+            squares[mark] = squared
+        for mark in range(LANDMARKS):
+            nearest = squares[mark] if 0 < squares[mark] < nearest else nearest
         row["own_block"], row["own_district"], row["own_area_now"] = block, district, now
         row["km_from_own"] = math.sqrt(nearest)
 
