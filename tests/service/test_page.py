@@ -74,6 +74,7 @@ def test_the_list_follows_the_controls_and_equals_the_api(visit, city, regular, 
     ]:
         page.get_by_label(day).check()
         page.get_by_label(label, exact=True).check()
+        listed(page)  # so that the next request is the one for the hour
         with page.expect_request("**/recommendations?*") as asked:
             page.get_by_label("Hour").fill(str(hour))
         lists.append(listed(page))

@@ -4,7 +4,7 @@ export const TILE = 256;
 const EQUATOR_METRES = 40_075_017;
 const FARTHEST = 1;
 const CLOSEST = 19;
-const CLOSEST_FIT = 15.5;
+const CLOSEST_FIT = 17.5;
 const NEVER_AN_OUTLIER_METRES = 1500;
 
 export function project(lat, lon) {
