@@ -13,6 +13,7 @@ from wherenext.data.geo import NO_CELL
 from wherenext.data.ids import as_id
 from wherenext.errors import InputError
 from wherenext.files import PathLike
+from wherenext.history.lists import with_room
 from wherenext.history.log import EVERYTHING, NONE
 from wherenext.history.queries import NO_TIME, QUESTION, blank_questions, make_queries
 from wherenext.history.world import World
@@ -113,8 +114,9 @@ class Recommender(LiveHistory):
             rows = max(1, _ROWS_A_BATCH // min(k, len(self._knowledge.catalog)))
         for first in range(0, max(asked.height, 1), rows):
             with self._lock:
-                world = self._knowledge.world
-                answers = self._answer(world, make_queries(world.log, questions[first : first + rows]), allowed, k)
+                world, batch = self._knowledge.world, questions[first : first + rows]
+                batch, allowed = self._caught_up(batch, allowed)
+                answers = self._answer(world, make_queries(world.log, batch), allowed, k)
                 frame = answer_frame(self._knowledge.catalog, asked["user"], first, *answers)
             yield frame
 
@@ -136,6 +138,15 @@ class Recommender(LiveHistory):
         """Write one file, whole or not at all, that its owner alone may read."""
         with self._lock:
             write_model(path, self.name, self._model, self._knowledge, self.report)
+
+    def _caught_up(self, questions: Array, allowed: Allowed) -> tuple[Array, Allowed]:
+        """Between batches people may be forgotten, and categories added for which the filter has no flag."""
+        user_ids, users = self._knowledge.user_ids, questions["user"]
+        users[[user != NONE and user_ids[user] is None for user in users.tolist()]] = NONE
+        if len(allowed.categories):
+            flags = with_room(allowed.categories, len(self._knowledge.catalog.categories) + 1)
+            allowed = allowed._replace(categories=flags)
+        return questions, allowed
 
     def _someone_learned(self) -> list[str]:
         with self._lock:
