@@ -1,0 +1,1 @@
+"""wherenext beside other libraries. These need the `peers` extra."""
