@@ -22,6 +22,7 @@ if TYPE_CHECKING:
     from wherenext.experiments.reproduction import reproduce
     from wherenext.recommender.answers import Recommendation
     from wherenext.recommender.catalog import Place
+    from wherenext.recommender.checkin import Checkin, Visit
     from wherenext.recommender.fitting import fit
     from wherenext.recommender.recommender import Recommender, load
 
@@ -29,6 +30,7 @@ __version__ = "0.1.0"
 
 # Imported on first use, so that `wherenext --help` does not wait for Numba and Polars.
 _HOMES = {
+    "Checkin": "recommender.checkin",
     "Checkins": "data.checkins",
     "Comparison": "evaluation.comparison",
     "InputWarning": "data.summary",
@@ -39,6 +41,7 @@ _HOMES = {
     "Recommender": "recommender.recommender",
     "Split": "evaluation.split",
     "Tuned": "evaluation.tuned",
+    "Visit": "recommender.checkin",
     "analyze": "analysis.report",
     "compare": "evaluation.evaluate",
     "evaluate": "evaluation.evaluate",
@@ -52,6 +55,7 @@ _HOMES = {
 }
 
 __all__ = [
+    "Checkin",
     "Checkins",
     "Comparison",
     "InputError",
@@ -65,6 +69,7 @@ __all__ = [
     "Split",
     "TrainingError",
     "Tuned",
+    "Visit",
     "WherenextError",
     "analyze",
     "compare",

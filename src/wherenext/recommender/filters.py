@@ -52,12 +52,12 @@ def make_allowed(
         allowed = allowed._replace(within_km=_checked_km(within_km))
     if categories is not None:
         folded = [name.casefold() for name in catalog.category_names]
-        wanted = {str(name).strip().casefold(): name for name in _each(categories)}
+        wanted = {str(name).strip().casefold(): name for name in as_list(categories)}
         for name in wanted.keys() - folded:
             raise unknown_name("category", wanted[name], folded)
         allowed = allowed._replace(categories=np.array([*(name in wanted for name in folded), False]))
     if exclude is not None:
-        known = {catalog.index[place] for place in map(as_id, _each(exclude)) if place in catalog.index}
+        known = {catalog.index[place] for place in map(as_id, as_list(exclude)) if place in catalog.index}
         allowed = allowed._replace(excluded=np.array(sorted(known), np.int32))
     return allowed
 
@@ -71,6 +71,8 @@ def _checked_km(km: Any) -> float:
     raise InputError(f"within_km must be a distance of zero or more, not {km!r}.")
 
 
-def _each(values: Any) -> Iterable[Any]:
-    """One value stands for a list of one, so that a string is not taken letter by letter."""
-    return values if isinstance(values, Iterable) and not isinstance(values, str) else [values]
+def as_list(values: Any) -> Any:
+    """One value stands for a list of one, so that a string is not taken letter by letter. None stays None."""
+    if values is None:
+        return None
+    return list(values) if isinstance(values, Iterable) and not isinstance(values, str) else [values]

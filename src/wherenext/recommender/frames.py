@@ -1,5 +1,7 @@
 """Between Polars frames of ids and the recommender's arrays of indices."""
 
+from itertools import repeat
+
 import numpy as np
 import polars as pl
 
@@ -13,17 +15,21 @@ from wherenext.recommender.catalog import Catalog
 from wherenext.recommender.knowledge import Knowledge
 
 
+def user_indices(knowledge: Knowledge, users: pl.Series) -> Array:
+    return np.fromiter(map(knowledge.users.get, users.to_list(), repeat(NONE)), np.int64, len(users))
+
+
 def questions_of(knowledge: Knowledge, asked: pl.DataFrame) -> Array:
     catalog, log = knowledge.catalog, knowledge.history.log
     questions = blank_questions(asked.height, EVERYTHING)
-    questions["user"] = users = np.array([knowledge.users.get(user, NONE) for user in asked["user"].to_list()], int)
-    for row, at in enumerate(asked["at"].to_list() if "at" in asked.columns else ()):
+    questions["user"] = users = user_indices(knowledge, asked["user"])
+    for row, at in enumerate(asked["at"].to_list() if asked["at"].count() else ()):
         if at is not None:
             if at not in catalog.index:
                 raise InputError(f'Query {row}: unknown place "{at}".')
             questions["place"][row] = catalog.index[at]
 
-    timed = [column for column in ("time", "since") if column in asked.columns and asked[column].count()]
+    timed = [column for column in ("time", "since") if asked[column].count()]
     if timed:
         has_past = (users != NONE) & (log.by_user.size[users] > 0)
         last = np.zeros(len(users), EVENT)
@@ -38,18 +44,22 @@ def questions_of(knowledge: Knowledge, asked: pl.DataFrame) -> Array:
     return questions
 
 
-def answer_frame(catalog: Catalog, users: pl.Series, first: int, top: Top, is_fallback: Array) -> pl.DataFrame:
+def answer_frame(
+    catalog: Catalog, users: pl.Series, first: int, top: Top, is_fallback: Array, are_chances: bool
+) -> pl.DataFrame:
+    """`users` are those of the queries from number `first` on."""
     rows, ranks = np.nonzero(top.places != NONE)
-    return pl.DataFrame(
+    frame = pl.DataFrame(
         {
             "query": first + rows,
-            "user": users.gather(first + rows),
+            "user": users.gather(rows),
             "rank": ranks + 1,
-            "place": pl.Series([catalog.ids[place] for place in top.places[rows, ranks].tolist()], dtype=pl.String),
+            "place": pl.Series(list(map(catalog.ids.__getitem__, top.places[rows, ranks].tolist())), dtype=pl.String),
             "score": top.scores[rows, ranks],
             "fallback": is_fallback[rows],
         }
     )
+    return frame.with_columns(probability=pl.when(~pl.col("fallback")).then("score")) if are_chances else frame
 
 
 def trail_frame(knowledge: Knowledge, user: str) -> pl.DataFrame:

@@ -8,12 +8,12 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from wherenext.cluster import open_workers
 from wherenext.data.clock import zone_at
 from wherenext.data.geo import NO_CELL
 from wherenext.data.ids import as_id
 from wherenext.errors import InputError
 from wherenext.files import PathLike
-from wherenext.history.lists import with_room
 from wherenext.history.log import EVERYTHING, NONE
 from wherenext.history.queries import NO_TIME, QUESTION, blank_questions, make_queries
 from wherenext.history.world import World
@@ -23,7 +23,7 @@ from wherenext.models.base import Model, TrainingReport
 from wherenext.models.registry import entry_of
 from wherenext.recommender.answers import Recommendation, describe_answer, top_places
 from wherenext.recommender.checkin import Id, Time
-from wherenext.recommender.filters import checked_k, make_allowed
+from wherenext.recommender.filters import as_list, checked_k, make_allowed
 from wherenext.recommender.knowledge import Knowledge
 from wherenext.recommender.live import LiveHistory
 from wherenext.recommender.modelfile import read_model, write_model
@@ -43,6 +43,12 @@ class Recommender(LiveHistory):
 
     def __repr__(self) -> str:
         return f"<wherenext {self.name}: {len(self.users):,} users, {len(self._knowledge.catalog):,} places>"
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """A copy of the present state, for another process. To keep a model, use `save`."""
+        with self._lock:
+            weights = type(self._model)(self._model.settings, self._model.weights)
+            return Recommender, (self.name, weights, self._knowledge.copy(), self.report)
 
     @property
     def settings(self) -> dict[str, Any]:
@@ -86,7 +92,8 @@ class Recommender(LiveHistory):
     def recommend_many(self, queries: Any, k: int = 10, **filters: Any) -> "pl.DataFrame":
         """Answer a frame or file of (user[, at, time, since]) with one of (query, user, rank, place, score, fallback).
 
-        `query` is the row's number from 0, and `rank` counts from 1. The filters are those of `recommend`.
+        `query` is the row's number from 0, and `rank` counts from 1. A model that gives probabilities adds
+        them as a column. The filters are those of `recommend`.
         """
         import polars as pl
 
@@ -102,23 +109,24 @@ class Recommender(LiveHistory):
         within_km: float | None = None,
         categories: Iterable[str] | None = None,
         exclude: Iterable[Id] | None = None,
+        ray: str | None = None,
     ) -> Iterator["pl.DataFrame"]:
-        """`recommend_many` in pieces, for answers too large to hold."""
+        """`recommend_many` in pieces, for answers too large to hold. `ray` is the address of a cluster to work on."""
         from wherenext.data.queries import read_queries
-        from wherenext.recommender.frames import answer_frame, questions_of
+        from wherenext.recommender.frames import questions_of
 
         k, asked = checked_k(k), read_queries(queries, clock=self._knowledge.clock)
+        filters = only, near, within_km, as_list(categories), as_list(exclude)
         with self._lock:
             questions = questions_of(self._knowledge, asked)
-            allowed = self._allowed(only, near, within_km, categories, exclude)
+            self._allowed(*filters)
             rows = max(1, _ROWS_A_BATCH // min(k, len(self._knowledge.catalog)))
-        for first in range(0, max(asked.height, 1), rows):
-            with self._lock:
-                world, batch = self._knowledge.world, questions[first : first + rows]
-                batch, allowed = self._caught_up(batch, allowed)
-                answers = self._answer(world, make_queries(world.log, batch), allowed, k)
-                frame = answer_frame(self._knowledge.catalog, asked["user"], first, *answers)
-            yield frame
+        firsts = range(0, max(asked.height, 1), rows)
+        jobs = (
+            (first, asked["user"].slice(first, rows), questions[first : first + rows], k, filters) for first in firsts
+        )
+        with open_workers(ray, self) as workers:
+            yield from workers.map(Recommender._answer_batch, jobs)
 
     def warm_up(self) -> None:
         """Compile and load now whatever the first queries would otherwise wait for."""
@@ -139,14 +147,14 @@ class Recommender(LiveHistory):
         with self._lock:
             write_model(path, self.name, self._model, self._knowledge, self.report)
 
-    def _caught_up(self, questions: Array, allowed: Allowed) -> tuple[Array, Allowed]:
-        """Between batches people may be forgotten, and categories added for which the filter has no flag."""
-        user_ids, users = self._knowledge.user_ids, questions["user"]
-        users[[user != NONE and user_ids[user] is None for user in users.tolist()]] = NONE
-        if len(allowed.categories):
-            flags = with_room(allowed.categories, len(self._knowledge.catalog.categories) + 1)
-            allowed = allowed._replace(categories=flags)
-        return questions, allowed
+    def _answer_batch(self, first: int, users: "pl.Series", questions: Array, k: int, filters: Any) -> "pl.DataFrame":
+        """History may have changed since the questions were read, so their users are looked up now."""
+        from wherenext.recommender.frames import answer_frame, user_indices
+
+        with self._lock:
+            world, questions["user"] = self._knowledge.world, user_indices(self._knowledge, users)
+            answers = self._answer(world, make_queries(world.log, questions), self._allowed(*filters), k)
+            return answer_frame(self._knowledge.catalog, users, first, *answers, self._model.gives_probabilities)
 
     def _someone_learned(self) -> list[str]:
         with self._lock:
