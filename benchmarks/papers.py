@@ -1,11 +1,8 @@
 """How much sooner wherenext reaches the validation Recall@10 of each paper's Algorithm 1.
 
-    python -m benchmarks.papers DATA_DIR
-
 Neither side is charged for compiling or validating. Only wherenext is charged for preparing its samples.
 """
 
-import argparse
 import math
 import statistics
 from contextlib import suppress
@@ -13,6 +10,7 @@ from pathlib import Path
 from time import perf_counter
 
 import wherenext as wn
+from benchmarks import public_sets
 from tests.reference.ltscr import Ltscr
 from tests.reference.meap_t import MeapT
 from wherenext.evaluation.stage import Stage
@@ -29,11 +27,7 @@ class Reached(Exception):
 
 def run(data_dir: Path) -> list[dict]:
     """One row a model. `seconds` and `ratio` are None where the median seed never reaches the recall."""
-    folder = data_dir / "gowalla-nyc"
-    foursquare = wn.read_checkins(data_dir / "foursquare-nyc/checkins.csv.gz")
-    gowalla = wn.read_checkins(
-        folder / "checkins.txt.gz", friends=folder / "friends.tsv.gz", places=folder / "places.tsv.gz"
-    )
+    foursquare, gowalla = public_sets.foursquare(data_dir), public_sets.gowalla(data_dir)
     return [compare("meap-t", MeapT, "foursquare-nyc", foursquare), compare("ltscr", Ltscr, "gowalla-nyc", gowalla)]
 
 
@@ -54,7 +48,7 @@ def compare(name: str, transcription: type, data: str, checkins: wn.Checkins) ->
         "seconds": seconds if reached else None,
         "recall": statistics.median(run["recall"] for run in runs),
         "ratio": paper["seconds"] / seconds if reached else None,
-        "seeds": runs,
+        "seeds that reached it": sum(run["reached"] for run in runs),
     }
 
 
@@ -103,23 +97,3 @@ def time_ours(name: str, stage: Stage, seed: int, wanted: float) -> dict:
     with suppress(Reached):
         Watched.fit(entry.settings({}), task)
     return best
-
-
-def describe(row: dict) -> str:
-    paper = f"Recall@10 {row['transcription_recall']:.3f} after {row['transcription_seconds']:.1f} s"
-    ours = f"NOT REACHED; its best was {row['recall']:.3f}"
-    if row["reached"]:
-        ours = f"Recall@10 {row['recall']:.3f} after {row['seconds']:.2f} s, {row['ratio']:.1f}× sooner"
-    reached = sum(run["reached"] for run in row["seeds"])
-    return (
-        f"{row['model']} on {row['data']}\n"
-        f"  transcription: {paper} ({row['transcription_epochs']} epochs)\n"
-        f"  wherenext:     {ours} (median of {len(row['seeds'])} seeds, of which {reached} reached it)"
-    )
-
-
-if __name__ == "__main__":
-    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("data_dir", type=Path, help="the folder that holds foursquare-nyc and gowalla-nyc")
-    for row in run(parser.parse_args().data_dir):
-        print(describe(row))

@@ -48,6 +48,12 @@ def group(keys: Array, items: Array, key_count: int) -> Lists:
     return Lists(start, size.astype(np.int32), out)
 
 
+def distinct(values: Array) -> Array:
+    """`np.unique`, which on millions of integers is ten times slower than this."""
+    ordered = np.sort(values)
+    return ordered[np.r_[True, ordered[1:] != ordered[:-1]]] if len(ordered) else ordered
+
+
 def with_room(array: Array, length: int) -> Array:
     """The array itself if it is long enough, or else a longer copy that ends in zeros."""
     if length <= len(array):

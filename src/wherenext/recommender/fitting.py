@@ -77,7 +77,7 @@ def checked_seed(seed: Any) -> int:
 def make_validation(world: World, examples: Examples, only: int, events: Array) -> Validation:
     """Evenly spaced examples, few enough to rank after every epoch."""
     count = len(examples.targets)
-    most = max(200, min(_MOST_VALIDATION_QUERIES, _MOST_VALIDATION_SCORES // len(world.sites)))
+    most = max(500, min(_MOST_VALIDATION_QUERIES, _MOST_VALIDATION_SCORES // len(world.sites)))
     rows = np.linspace(0, count, min(count, most), endpoint=False).astype(int)
     return Validation(world, examples.take(rows), Allowed(only), events)
 

@@ -8,7 +8,7 @@ from wherenext.data.clock import Clock
 from wherenext.errors import unknown_name
 from wherenext.history.atlas import GrowingAtlas
 from wherenext.history.history import History, in_order, make_events
-from wherenext.history.lists import GrowingLists, group
+from wherenext.history.lists import GrowingLists, distinct, group
 from wherenext.history.log import EVENT, NONE
 from wherenext.history.world import World
 from wherenext.jit import Array
@@ -131,5 +131,5 @@ class Knowledge:
         events = events.take(in_order(events, self.catalog.sites["order"]))
         self.history = History(events, len(self.user_ids), len(self.catalog))
         self.catalog.count_visitors(self.history.log)
-        pairs = np.unique(friends[:, 0].astype(np.int64) << 32 | friends[:, 1])
+        pairs = distinct(friends[:, 0].astype(np.int64) << 32 | friends[:, 1])
         self._friends = GrowingLists(group(pairs >> 32, pairs & 0xFFFFFFFF, len(self.user_ids)))

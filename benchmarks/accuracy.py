@@ -1,0 +1,100 @@
+"""Test accuracy with default settings, over three seeds: the ranker, its replay and calibration, and both papers."""
+
+from pathlib import Path
+from time import perf_counter
+from typing import Any
+
+import numpy as np
+
+import wherenext as wn
+from benchmarks import public_sets
+from wherenext.evaluation.stage import Stage
+from wherenext.jit import Array
+from wherenext.models.selection import MISS
+
+SEEDS = 0, 1, 2
+Row = dict[str, Any]
+
+
+def run(data_dir: Path) -> list[Row]:
+    gowalla = public_sets.gowalla(data_dir)
+    papers = [("meap-t", public_sets.foursquare(data_dir)), ("ltscr", gowalla)]
+    return [
+        *trajectory(public_sets.trajectory_parts(data_dir)),
+        *compared(wn.split(gowalla, only="new"), ["ranker", "nearby", "ltscr"]),
+        *(row for name, checkins in papers for row in compared(wn.split(checkins, name), [name])),
+    ]
+
+
+def compared(split: wn.Split, models: list[str]) -> list[Row]:
+    return [
+        {"protocol": split.protocol, "only": split.only}
+        | {
+            name: result[name]
+            for name in ("model", "queries", "recall@1", "recall@5", "recall@10", "mrr", "fit_seconds")
+        }
+        | {"recall@10 by seed": ", ".join(f"{value:.3f}" for value in result["by_seed"])}
+        for result in wn.compare(split, models, k=(1, 5, 10), seeds=len(SEEDS)).results
+    ]
+
+
+def trajectory(parts: dict[str, wn.Checkins]) -> list[Row]:
+    """One fit a seed answers with the time given and hidden, in one batch and again through the public calls."""
+    stages = {given: Stage(wn.split(parts, "trajectory", time_given=given)) for given in (True, False)}
+    stages[True].fit("ranker", {"queries": 3000, "epochs": 1, "trees": 1}, 0)  # compile
+    rows = []
+    for seed in SEEDS:
+        started = perf_counter()
+        model, report = stages[True].fit("ranker", {}, seed)
+        seconds = perf_counter() - started
+        for given, stage in stages.items():
+            ranks = stage.test.ranks(model)
+            live = wn.Recommender("ranker", model, stage.training.copy(), report)
+            replayed, chances, times = replay(live, stage.split)
+            rows.append(
+                {"time": "given" if given else "hidden", "seed": seed}
+                | {f"acc@{k}": float(np.mean(ranks <= k)) for k in (1, 5, 10)}
+                | {
+                    "mrr": float(np.mean(1 / ranks)),
+                    "new places in top 10": float(np.mean(ranks[stage.test.is_new] <= 10)),
+                }
+                | {"replay differs": int(np.sum(np.where(ranks <= 10, ranks, MISS) != replayed))}
+                | {"calibration error": calibration_error(chances, replayed == 1), "fit s": seconds}
+                | {"recommend ms": 1000 * float(np.median(times)), "p99 ms": 1000 * float(np.quantile(times, 0.99))}
+            )
+    means = [
+        rows[first]
+        | {name: float(np.mean([row[name] for row in rows[first::2]])) for name in list(rows[0])[2:]}
+        | {"seed": "mean"}
+        for first in (0, 1)
+    ]
+    return rows + means
+
+
+def replay(model: wn.Recommender, split: wn.Split) -> tuple[Array, Array, Array]:
+    """Through `observe` and `recommend` alone: each target's rank in the top ten, the first chance, and the seconds."""
+    held_out = split.part("validation", "test").join(split.source.places, on="place", maintain_order="left").to_dicts()
+    asked = [number for number, row in enumerate(held_out) if row["asked"] and row["part"] == "test"]
+    # With the time hidden, a query is asked just after the user's previous check-in.
+    moments, latest = {}, dict[str, int]()
+    for number, row in enumerate(held_out):
+        moments[number] = number if split.time_given else latest.get(row["user"], -1) + 1
+        latest[row["user"]] = number
+    results, seen = {}, 0
+    for number in sorted(asked, key=moments.__getitem__):
+        for row in held_out[seen : moments[number]]:
+            model.observe(
+                row["user"], row["place"], row["time"], lat=row["lat"], lon=row["lon"], category=row["category"]
+            )
+        seen, target, started = moments[number], held_out[number], perf_counter()
+        answers = model.recommend(target["user"], time=target["time"] if split.time_given else None)
+        seconds, places = perf_counter() - started, [answer.place for answer in answers]
+        rank = places.index(target["place"]) + 1 if target["place"] in places else MISS
+        results[number] = rank, answers[0].probability or 0, seconds
+    ranks, chances, times = np.array([results[number] for number in asked]).T
+    return ranks, chances, times
+
+
+def calibration_error(chances: Array, is_right: Array) -> float:
+    """Expected calibration error over ten bins of equal width."""
+    return float(np.abs(np.bincount((chances * 10).astype(int), chances - is_right)).sum() / len(chances))

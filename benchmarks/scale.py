@@ -1,0 +1,103 @@
+"""A simulated set of the size and skew of all of Gowalla, and a tenth of it. Each step runs in a process of its own."""
+
+import multiprocessing
+import resource
+import sys
+import tempfile
+from collections.abc import Callable
+from concurrent.futures import ProcessPoolExecutor
+from pathlib import Path
+from time import perf_counter
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+import wherenext as wn
+from benchmarks.interfaces import milliseconds
+
+Row = dict[str, Any]
+MODELS = "frequent", "ranker", "meap-t", "ltscr"
+
+
+def run(data_dir: Path, tenths: tuple[int, ...] = (1, 10), models: tuple[str, ...] = MODELS) -> list[Row]:
+    rows = []
+    for size in tenths:
+        with tempfile.TemporaryDirectory() as name:
+            folder = Path(name)
+            apart(write_city, folder, size)
+            for model in models:
+                rows.append({"size": f"{size}/10", "model": model} | apart(fit, folder, model) | apart(ask, folder))
+                print(rows[-1], file=sys.stderr, flush=True)
+    return rows + [apart(lopsided, count) for count in (10_000, 100_000)]
+
+
+def apart(function: Callable[..., Any], *arguments: Any) -> Any:
+    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
+        return pool.submit(function, *arguments).result()
+
+
+def write_city(folder: Path, tenths: int) -> None:
+    """In SNAP's layout."""
+    city = wn.simulate_city(10_700 * tenths, 128_000 * tenths, 640_000 * tenths, cities=20 * tenths)
+    rows = city.frame.select("user", pl.col("time").dt.strftime("%Y-%m-%dT%H:%M:%SZ"), "lat", "lon", "place")
+    rows.write_csv(folder / "checkins.txt", separator="\t", include_header=False)
+    city.friends.write_csv(folder / "friends.txt", separator="\t", include_header=False)
+    city.places.select("place", "lat", "lon", "category").write_parquet(folder / "places.parquet")
+
+
+def fit(folder: Path, model: str) -> Row:
+    started = perf_counter()
+    checkins = wn.read_checkins(
+        folder / "checkins.txt", friends=folder / "friends.txt", places=folder / "places.parquet"
+    )
+    read = perf_counter()
+    fitted = wn.fit(checkins, model)
+    fitted.save(folder / "model")
+    return {
+        "read s": read - started,
+        "fit s": perf_counter() - read,
+        "peak GB": resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if sys.platform == "darwin" else 1024) / 1e9,
+        "file GB": (folder / "model").stat().st_size / 1e9,
+        "validation recall@10": fitted.report.validation_recall,
+    }
+
+
+def ask(folder: Path) -> Row:
+    started = perf_counter()
+    model = wn.load(folder / "model")
+    loaded = perf_counter()
+    users = np.random.default_rng(0).choice(model.users, 300).tolist()
+    asking = perf_counter()
+    first = model.recommend(users[0])
+    return {
+        "load s": loaded - started,
+        "first query s": perf_counter() - asking,
+        "query ms": milliseconds(lambda turn: model.recommend(users[turn % 300])),
+        "batch ms a query": milliseconds(lambda _: model.recommend_many(pl.DataFrame({"user": users}))) / 300,
+        "observe ms": milliseconds(lambda turn: model.observe(users[turn % 300], first[0].place, 1_800_000_000 + turn)),
+    }
+
+
+def lopsided(count: int) -> Row:
+    """One user with `count` check-ins, and as many again by others, at `count` places in one cell."""
+    random = np.random.default_rng(0)
+    places = np.r_[random.zipf(1.3, count) % count, np.arange(count)]
+    points = random.random((count, 2)) * 0.04 + (40.705, -73.995)
+    frame = pl.DataFrame(
+        {
+            "user": np.r_[np.zeros(count, int), 1 + random.integers(count // 50, size=count)],
+            "place": places,
+            "time": 1_600_000_000 + random.integers(10**8, size=2 * count),
+            "lat": points[places, 0],
+            "lon": points[places, 1],
+        }
+    )
+    row: Row = {"one user's check-ins, and places in one cell": count}
+    fixed = {"ranker": {"queries": count // 10}, "meap-t": {"epochs": 3, "dim": 32}, "ltscr": {"epochs": 3, "dim": 32}}
+    for name, settings in fixed.items():
+        started = perf_counter()
+        model = wn.fit(frame, name, **settings)
+        row |= {f"{name} fit s": perf_counter() - started}
+        row |= {f"{name} query ms": milliseconds(lambda _, model=model: model.recommend(0))}
+    return row | {"late observe ms": milliseconds(lambda turn: model.observe(0, 1, 1_600_000_000 + turn))}
