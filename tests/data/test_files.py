@@ -11,6 +11,7 @@ import pytest
 from wherenext.data.read import read_checkins
 from wherenext.data.summary import InputWarning
 from wherenext.errors import InputError
+from wherenext.tables import write_frames
 
 HEADER = "user,place,time,lat,lon,category\n"
 ROW = "1,p,2012-04-03T12:00:00Z,40.7,-73.9,Bar\n"
@@ -40,7 +41,26 @@ FORMS = {
     "json lines": lambda text: "# exported\n" + as_frame(text).write_ndjson(),
     "json array": lambda text: json.dumps(as_frame(text).to_dicts(), indent=2),
     "bom": lambda text: text.encode("utf-8-sig"),
-    "latin-1": lambda text: text.encode("latin-1"),
+    "spaces between cells": lambda text: text.replace(",", " "),
+    "lined up": lambda text: each_line(text, lambda line: "".join(f" {cell:22}" for cell in line.split(","))),
+    "separator line": lambda text: "sep=;\n" + text.replace(",", ";"),
+    "title with other separators": lambda text: "Visits | April; all\tshops\n" + text,
+    "comments": lambda text: text.replace("\n", "\n# checked\n"),
+    "joined with their marks": lambda text: text.encode("utf-8-sig") * 2,
+    "guarded for a spreadsheet": lambda text: text.replace("007,", '="007",').replace(",-73", ",'-73"),
+    "guarded and quoted": lambda text: text.replace("007,", '"=""007""",'),
+    "wide digits": lambda text: text.replace("40.73,", "４０．７３,"),
+    "compass points": lambda text: text.replace("40.73,-73.99", "40.73° N,73.99° W"),
+    "nested json": lambda text: (
+        as_frame(text)
+        .select(
+            "time",
+            user=pl.struct(id="user"),
+            venue=pl.struct(id="place", location=pl.struct("lat", lng="lon"), category=pl.concat_list("category")),
+        )
+        .write_ndjson()
+    ),
+    "a shop's names": lambda text: text.replace("user,place,time", "Client ID,Store ID,Visited at"),
     "utf-16": lambda text: text.encode("utf-16"),
     "separate accents": lambda text: unicodedata.normalize("NFD", text),
     "symbols first": lambda text: "€ 5 visits\n" + text,
@@ -103,8 +123,8 @@ REFUSALS = {
     "a picture": b"\x89PNG\r\n\x1a\n" + bytes(40),
     "a workbook": b"PK\x03\x04" + bytes(40),
     "not text": bytes(range(256)),
-    "line 2: the line is over 1 MiB": HEADER + "x" * (2**20 + 1),
-    "over 2000 columns": "," * 3000 + HEADER,
+    "UTF-16 with no byte-order mark": (HEADER + ROW).encode("utf-16-le"),
+    'cannot read "17" in column "offset" as a UTC offset': "user,place,time,offset\n1,p,2012-04-03,17\n",
     'The first row is "1", "p".*--column user=1': "1,p,2012-04-03T12:00:00Z\n",
     '"user_id", "uid" could each be the user': "user_id,uid,place,time\n1,1,p,2012-04-03\n",
     'line 3: "Grill" lies beyond the 6 columns': HEADER + ROW + ROW.replace("Bar", "Bar,Grill"),
@@ -125,9 +145,45 @@ def test_a_refusal_names_its_cause(message, write):
         read_checkins(write(REFUSALS[message]))
 
 
-def test_a_file_that_unpacks_absurdly_is_refused(write):
-    with pytest.raises(InputError, match="over 200 times its size"):
-        read_checkins(write(gzip.compress(bytes(2**20)) * 5000))
+@pytest.mark.parametrize(
+    ("encoding", "word", "shown"),
+    [
+        ("latin-1", "Café", "Café"),
+        ("cp1252", "Joe’s", "Joe’s"),
+        ("cp1251", "Кафе", "Êàôå"),
+        ("shift_jis", "駅", "‰w"),
+    ],
+)
+def test_a_legacy_encoding_is_never_read_silently(write, encoding, word, shown):
+    with pytest.warns(InputWarning, match=f'not UTF-8.* as in "{shown}".*save it as UTF-8'):
+        checkins = read_checkins(write((HEADER + ROW.replace("Bar", word)).encode(encoding)))
+    assert checkins.places["category"].to_list() == [shown]
+
+
+@pytest.mark.parametrize(
+    ("row", "message"),
+    [
+        (ROW + "Total,1,1\n", r"totals \(line 3\)"),
+        (ROW + "(1 row)\n", r"totals \(line 3\)"),
+        (ROW.replace(",p,", ",1.23457E+19,"), "rounded by a spreadsheet"),
+        (ROW.replace("40.7,-73.9", "-73.9,40.7"), "columns may be swapped"),
+    ],
+)
+def test_a_doubt_is_reported(write, row, message):
+    with pytest.warns(InputWarning, match=message):
+        assert len(read_checkins(write(HEADER + row))) == 1
+
+
+def test_ids_may_hold_another_separator(write):
+    path = write("user,place,time\nauth0|1,a;b,2012-04-03T12:00:00Z\n")
+    assert read_checkins(path).visits.select("user", "place").rows() == [("auth0|1", "a;b")]
+
+
+@pytest.mark.parametrize("name", ["out.csv", "out.tsv", "out.parquet"])
+def test_ids_that_we_wrote_read_back(tmp_path, name):
+    ids = sorted(["=1+1", "+4915", "-x", "-5", "@ann", "'tis", "a'=b", '="007"'])
+    write_frames(tmp_path / name, [pl.DataFrame({"user": ids, "place": ids, "time": 1333454400})])
+    assert read_checkins(tmp_path / name).visits.select("user", "place").rows() == list(zip(ids, ids, strict=True))
 
 
 def test_ids_are_kept_exactly(write):
@@ -155,7 +211,9 @@ def test_lone_quotes_between_tabs_are_text(write):
 
 def test_a_bare_name_column_is_not_taken_for_the_places(write):
     path = write("user,name,place,time\n1,Ann Smith,p,2012-04-03T12:00:00Z\n")
-    assert read_checkins(path).places["name"].to_list() == [None]
+    with pytest.warns(InputWarning, match='"name" was not read.*--column name='):
+        assert read_checkins(path).places["name"].to_list() == [None]
+    assert read_checkins(path, columns={"name": None}).summary.warnings() == []
     assert read_checkins(path, columns={"name": "name"}).places["name"].to_list() == ["Ann Smith"]
 
 

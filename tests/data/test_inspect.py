@@ -18,6 +18,10 @@ def test_inspect_tells_how_the_file_was_read(inputs):
         assert fact in output
 
 
+def test_inspect_names_the_columns_that_were_not_read(inputs):
+    assert "not read venueCategoryId" in " ".join(run(inputs / "same-foursquare-export.csv").split())
+
+
 def test_inspect_reports_what_was_set_aside(write):
     path = write("[red]who,place,time\n1,p,2012-04-03 12:00\n,p,2012-04-03 13:00\n")
     arguments = [path, "--column", "user=[red]who", "--timezone", "Asia/Tokyo"]

@@ -60,6 +60,8 @@ def test_an_unreadable_flag_is_refused(inputs, write):
         "user,friend\n007,7\nNA,7\n",
         "uid\tfid\n007\t7\n7\t007\n7\tNA\n7\t7\n",
         "007\t7\n7\tNA\n",
+        "007 7\n7 NA\n",
+        "user friend\n007  7\n7    NA\n",
         "# Undirected graph\n# FromNodeId\tToNodeId\n007\t7\n7\tNA\n",
         "Friends\n\nUser 1;User 2;Since\n007;7;2010\n7;NA;2011\n",
         "user_id,friend_id\n007,7\n7,NA\n",
@@ -67,6 +69,12 @@ def test_an_unreadable_flag_is_refused(inputs, write):
 )
 def test_friendships_are_one_undirected_graph(inputs, write, text):
     assert read_checkins(inputs / "clean.csv", friends=write(text)).friends.rows() == GRAPH
+
+
+def test_a_row_of_totals_is_no_friendship(inputs, write):
+    with pytest.warns(InputWarning, match=r"totals \(line 4\)"):
+        checkins = read_checkins(inputs / "clean.csv", friends=write("user,friend\n007,7\nNA,7\nTotal,2\n"))
+    assert checkins.friends.rows() == GRAPH
 
 
 def test_friends_without_checkins_are_kept(inputs, write):

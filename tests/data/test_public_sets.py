@@ -1,3 +1,5 @@
+import pytest
+
 from wherenext.data.read import read_checkins
 
 
@@ -8,7 +10,8 @@ def test_foursquare(foursquare):
 
 
 def test_foursquare_as_published(data_dir):
-    checkins = read_checkins(data_dir / "foursquare-nyc-sample/checkins.txt.gz")
+    with pytest.warns(UserWarning, match='as in "Café"'):
+        checkins = read_checkins(data_dir / "foursquare-nyc-sample/checkins.txt.gz")
     assert checkins.summary.local_time == {"the file's offset column": 28_574}
     assert "Café" in checkins.places["category"]
 

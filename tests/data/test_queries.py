@@ -1,8 +1,11 @@
+from datetime import UTC, datetime
+
 import polars as pl
 import pytest
 
 from wherenext.data.clock import Clock
-from wherenext.data.queries import read_queries, resolve_times
+from wherenext.data.queries import FEW, read_queries, resolve_times
+from wherenext.data.summary import InputWarning
 from wherenext.data.table import named_columns, read_table
 from wherenext.errors import InputError
 
@@ -36,6 +39,32 @@ def test_a_bad_query_is_named(write):
         read_queries(path, clock=Clock())
     with pytest.raises(InputError, match='row 1: cannot read "noon" in column "since"'):
         resolved(read_queries(path)["since"])
+
+
+def test_a_row_of_totals_is_no_query(write):
+    with pytest.warns(InputWarning, match=r"totals \(line 3\)"):
+        assert read_queries(write("user,at\n7,a\nTotal,1\n"))["user"].to_list() == ["7"]
+    assert read_queries(pl.DataFrame({"User": ["7", "Total"]}))["user"].to_list() == ["7", "Total"]
+
+
+def test_one_column_of_users(write):
+    assert read_queries(write("User ID\nAnn Lee\nauth0|1\n'@bo\n"))["user"].to_list() == ["Ann Lee", "auth0|1", "@bo"]
+
+
+@pytest.mark.parametrize(
+    "row",
+    [
+        {"user": 7},
+        {"user": " 007 ", "at": 42, "time": " 2012-04-03 21:00", "since": datetime(2012, 4, 3, tzinfo=UTC)},
+        {"user": "7", "at": "", "time": datetime(2012, 4, 3, 21)},
+        {"user": 7.0, "time": 1333454400},
+    ],
+)
+def test_a_few_queries_read_like_many(row):
+    few, many = (read_queries(pl.DataFrame([row] * count)) for count in (1, FEW + 1))
+    assert (few.schema, few.row(0)) == (many.schema, many.row(0))
+    for column in ("time", "since"):
+        assert resolved(few[column]) == resolved(many[column])[:1]
 
 
 def test_any_table_by_its_column_names(write):

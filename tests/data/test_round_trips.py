@@ -1,14 +1,17 @@
 import csv
+import gzip
 import io
+import json
 import warnings
 from datetime import UTC, datetime
+from zoneinfo import ZoneInfo
 
 import polars as pl
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from wherenext.data.clock import Clock
-from wherenext.data.queries import resolve_times
+from wherenext.data.queries import FEW, resolve_times
 from wherenext.data.read import read_checkins
 from wherenext.errors import InputError
 
@@ -20,19 +23,50 @@ FORMATS = st.sampled_from(
 )
 
 
-@given(
-    st.lists(st.tuples(IDS, IDS, SECONDS), min_size=1, max_size=8),
-    st.sampled_from(",\t;|"),
-    st.sampled_from(["utf-8", "utf-8-sig", "utf-16"]),
-    st.sampled_from([csv.QUOTE_MINIMAL, csv.QUOTE_ALL]),
-)
-def test_what_is_written_is_read_back(tmp_path_factory, rows, separator, encoding, quoting):
-    text = io.StringIO()
-    csv.writer(text, delimiter=separator, quoting=quoting).writerows([("user", "place", "time"), *rows])
-    path = tmp_path_factory.getbasetemp() / "round-trip.csv"
-    path.write_bytes(text.getvalue().encode(encoding))
-    visits = read_checkins(path).visits.select("user", "place", pl.col("time").dt.epoch("s"))
-    assert visits.rows() == sorted(set(rows), key=lambda row: row[::-1])
+SPELLINGS = [
+    lambda time: f"{time:%Y-%m-%dT%H:%M:%SZ}",
+    lambda time: time.astimezone(ZoneInfo("Australia/Adelaide")).isoformat(),
+    lambda time: f"{time:%a %b %d %H:%M:%S %z %Y}",
+    lambda time: f"{time:%d %B %Y %I:%M:%S %p} UTC",
+    lambda time: int(time.timestamp()),
+    lambda time: int(time.timestamp()) * 1000,
+]
+HEADERS = [("user", "place", "time", "lat", "lon"), ("userId", "POI_id", "Check-in time", "LATITUDE", "lng")]
+
+
+@st.composite
+def written(draw, rows):
+    """The rows as the bytes of a file in some supported form."""
+    spell, header, order = (
+        draw(st.sampled_from(SPELLINGS)),
+        draw(st.sampled_from(HEADERS)),
+        draw(st.permutations(range(5))),
+    )
+    rows = [(user, place, spell(datetime.fromtimestamp(second, UTC)), 40.5, -73.25) for user, place, second in rows]
+    header, *rows = ([row[at] for at in order] for row in [header, *rows])
+    form, text = draw(st.sampled_from([",", "\t", ";", "|", "json", "parquet"])), io.StringIO()
+    if form == "parquet":
+        pl.DataFrame(rows, header, orient="row").write_parquet(file := io.BytesIO())
+        return file.getvalue()
+    if form == "json":
+        text.writelines(json.dumps(dict(zip(header, row, strict=True)), ensure_ascii=False) + "\n" for row in rows)
+    else:
+        if form == ";":
+            rows = [[str(cell).replace(".", ",") if isinstance(cell, float) else cell for cell in row] for row in rows]
+        text.write(draw(st.sampled_from(["", "Visits, April; final\r\n\r\n"])))
+        quoting = draw(st.sampled_from([csv.QUOTE_MINIMAL, csv.QUOTE_ALL]))
+        csv.writer(text, delimiter=form, quoting=quoting).writerows([header, *rows])
+    return text.getvalue().encode(draw(st.sampled_from(["utf-8", "utf-8-sig", "utf-16", "utf-32"])))
+
+
+@settings(max_examples=200)
+@given(st.lists(st.tuples(IDS, IDS, SECONDS), min_size=1, max_size=8), st.booleans(), st.data())
+def test_what_is_written_is_read_back(tmp_path_factory, rows, packed, data):
+    content = data.draw(written(rows))
+    path = tmp_path_factory.getbasetemp() / "round-trip"
+    path.write_bytes(gzip.compress(content) if packed else content)
+    frame = read_checkins(path).frame.select("user", "place", pl.col("time").dt.epoch("s"), "lat", "lon")
+    assert frame.rows() == [(*row, 40.5, -73.25) for row in sorted(set(rows), key=lambda row: row[::-1])]
 
 
 @given(st.data())
@@ -58,6 +92,7 @@ def test_row_order_changes_nothing(data):
 def test_a_column_resolves_like_each_of_its_times(rows, naive_zone, local_zone):
     clock = Clock(naive_zone, local_zone, "dmy")
     rows = [(datetime.fromtimestamp(second, UTC).strftime(form), zone, usual) for second, form, zone, usual in rows]
+    rows *= FEW + 1  # fewer would be read one at a time
     columns = [pl.Series(column) for column in zip(*rows, strict=True)]
     assert resolve_times(clock, *columns).rows() == [clock.resolve(*row) for row in rows]
 

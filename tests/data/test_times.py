@@ -168,6 +168,7 @@ def test_one_row_settles_the_date_order_for_all():
 
 def test_date_and_time_in_two_columns():
     assert moments(read("6:15 PM", extra={"Date": "14.04.2012"})) == [(EVENING, -4 * HOUR)]
+    assert moments(read("22:15", extra={"UTC date": "2012-04-14"})) == [(EVENING, -4 * HOUR)]
 
 
 @pytest.mark.parametrize("day", ["2012-04-14", 20120414, date(2012, 4, 14)])

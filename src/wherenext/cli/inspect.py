@@ -33,6 +33,7 @@ def _about_source(source: "SourceSummary") -> list[tuple[str, str]]:
     return [
         ("form", source.form),
         ("columns", ", ".join(f"{ours}={theirs}" for ours, theirs in source.columns.items())),
+        *([("not read", ", ".join(source.unread))] if source.unread else []),
         ("rows", f"{source.rows:,}"),
         *([("times", source.times)] if source.times else []),
         *(("note", str(remark)) for remark in [*source.set_aside, *source.notes]),

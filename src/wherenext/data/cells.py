@@ -1,15 +1,17 @@
 """A table's column as ids, numbers, flags or coordinates. An empty cell is null, and an unreadable one an error."""
 
+import re
 from collections.abc import Callable
 
 import polars as pl
 
-from wherenext.data.ids import LARGEST_EXACT_FLOAT
+from wherenext.data.ids import LARGEST_EXACT_FLOAT, MAX_ID_LENGTH
 from wherenext.data.table import Table
 from wherenext.errors import InputError
 
 # What exports write for a missing number or time. In a column of ids these are ids.
 MISSING = ["na", "n/a", "#n/a", "nan", "nat", "null", "none", "nil", "\\n", "-", "--", "–", "—", "?", "<na>"]
+_TOTALS = re.compile(r"(?i)(grand )?totals?(:.*)?|\(\d+ rows?( affected)?\)")
 _YES = ["true", "t", "yes", "y", "1", "1.0", "x"]
 _NO = ["false", "f", "no", "n", "0", "0.0"]
 
@@ -38,7 +40,17 @@ def read_ids(table: Table, column: str) -> pl.Series:
         values = whole
     elif values.dtype == pl.Boolean or values.dtype.is_temporal():
         table.refuse(column, values.is_not_null(), "an id", "Keep ids as text or as integers.")
+    elif values.dtype == pl.String and (values.str.len_bytes() > MAX_ID_LENGTH).any():  # bytes are quicker to count
+        table.refuse(column, values.str.len_chars() > MAX_ID_LENGTH, "an id", f"Keep to {MAX_ID_LENGTH:,} characters.")
     return values.cast(pl.String)
+
+
+def is_totals(table: Table, column: str) -> pl.Series:
+    """Marks a text file's last row if it sums up the others, as spreadsheets and database shells do."""
+    marks = pl.repeat(False, table.frame.height, eager=True)
+    if table.unit == "line" and len(marks) > 1 and _TOTALS.fullmatch(str(table.frame[column][-1])):
+        marks[-1] = True
+    return marks
 
 
 def read_numbers(table: Table, column: str, meaning: str = "a number") -> pl.Series:
@@ -49,11 +61,11 @@ def read_numbers(table: Table, column: str, meaning: str = "a number") -> pl.Ser
     text = values.cast(pl.String)
     numbers = text.cast(pl.Float64, strict=False)
     if numbers.null_count() > text.null_count():
-        spelt = text.str.replace_many({",": ".", "−": "-", "°": "", "'-": "-"})
+        spelt = text.str.normalize("NFKC").str.replace_many({",": ".", "−": "-", "–": "-", "°": ""})
         if column in ("lat", "lon"):
             ahead, behind = ("N", "S") if column == "lat" else ("E", "W")
             spelt = spelt.str.replace(rf"^([\d.]+)\s*{ahead}$", "$1").str.replace(rf"^([\d.]+)\s*{behind}$", "-$1")
-        numbers = spelt.cast(pl.Float64, strict=False)
+        numbers = spelt.str.strip_chars().cast(pl.Float64, strict=False)
         table.refuse(column, numbers.is_null() & is_filled(text), meaning, "Write a plain number, or leave it empty.")
     return numbers.fill_nan(None)
 

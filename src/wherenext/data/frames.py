@@ -1,5 +1,6 @@
-"""Columns of a pandas, Polars or Arrow frame, without importing pandas or PyArrow."""
+"""Columns of a Parquet file or of a pandas, Polars or Arrow frame, without importing pandas or PyArrow."""
 
+import io
 from collections.abc import Callable
 from datetime import date
 from typing import Any
@@ -7,6 +8,8 @@ from typing import Any
 import polars as pl
 
 from wherenext.errors import InputError
+
+MAX_PARQUET_ROWS = 100_000_000  # as many as the largest text file holds
 
 
 def open_frame(source: Any) -> tuple[list[str], Callable[[int], pl.Series]]:
@@ -24,6 +27,20 @@ def open_frame(source: Any) -> tuple[list[str], Callable[[int], pl.Series]]:
     except (pl.exceptions.PolarsError, ValueError, TypeError) as error:
         raise InputError(f"Cannot read this {type(source).__name__} as a table: {error}") from None
     return frame.columns, lambda at: _from_polars(frame.to_series(at))
+
+
+def open_parquet(data: bytes, name: str) -> tuple[list[str], Callable[[int], pl.Series]]:
+    """As `open_frame`. Only the columns asked for are unpacked."""
+
+    def select(*columns: pl.Expr, rows: int | None = None) -> pl.DataFrame:
+        try:
+            return pl.scan_parquet(io.BytesIO(data), n_rows=rows).select(columns).collect()
+        except (pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError):
+            raise InputError(f"{name}: the Parquet file is truncated or damaged. Write it again.") from None
+
+    if select(pl.len()).item() > MAX_PARQUET_ROWS:
+        raise InputError(f"{name} holds over {MAX_PARQUET_ROWS:,} rows. Split it into several files, or pass a frame.")
+    return select(pl.all(), rows=0).columns, lambda at: select(pl.nth(at)).to_series()
 
 
 def _from_polars(column: pl.Series) -> pl.Series:

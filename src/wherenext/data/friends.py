@@ -2,7 +2,7 @@
 
 import polars as pl
 
-from wherenext.data.cells import read_ids
+from wherenext.data.cells import is_totals, read_ids
 from wherenext.data.summary import SourceSummary
 from wherenext.data.table import Table
 
@@ -11,9 +11,8 @@ def read_friendships(table: Table, users: pl.Series) -> tuple[pl.DataFrame, Sour
     """Each friendship, both ways; and how many involve someone outside `users`, who still counts as a mutual friend."""
     summary = SourceSummary.of(table, "friendships")
     pairs = pl.DataFrame([read_ids(table, "user"), read_ids(table, "friend")])
-    pairs = pairs.filter(
-        summary.keep(table, {"no user": pairs["user"].is_null(), "no friend": pairs["friend"].is_null()})
-    )
+    faults = {"totals": is_totals(table, "user"), **{f"no {ids.name}": ids.is_null() for ids in pairs}}
+    pairs = pairs.filter(summary.keep(table, faults))
     pairs = pairs.filter(pl.col("user") != pl.col("friend"))
     pairs = pl.concat([pairs, pairs.select(user="friend", friend="user")]).unique()
     known = pairs.filter(pl.col("user").is_in(users.implode()), pl.col("friend").is_in(users.implode()))

@@ -1,15 +1,14 @@
 """Where a delimited file's rows begin, and what its columns are."""
 
-import csv
 import io
 import re
 from itertools import islice
 from typing import NamedTuple
 
 from wherenext.data.columns import ColumnChoices, TableKind, listed, match_columns, plain, position_of
+from wherenext.data.dialect import cells_of, separator_of
 from wherenext.errors import InputError
 
-SEPARATORS = {"\t": "tabs", ";": "semicolons", "|": "bars", ",": "commas"}
 LINES_SEARCHED = 60
 MAX_COLUMNS = 2000
 
@@ -18,7 +17,6 @@ class Header(NamedTuple):
     """`start` counts the lines above the first row. `names` is empty where the file has no header."""
 
     start: int
-    separator: str
     width: int
     positions: dict[str, int]
     names: list[str]
@@ -27,17 +25,37 @@ class Header(NamedTuple):
 
 class _Line(NamedTuple):
     number: int
-    separator: str
     cells: list[str]
 
 
-def find_header(text: bytes, kind: TableKind, chosen: ColumnChoices, name: str, *, strict: bool) -> Header:
-    """The line that names most of our columns is the header. Without one, the rows must be in a known layout."""
+def find_header(text: bytes, kind: TableKind, chosen: ColumnChoices, name: str, *, strict: bool) -> tuple[Header, str]:
+    """The header and the separator, from the first lines that are not blank."""
     numbered = enumerate(islice(io.BytesIO(text), 1000), 1)
-    filled = ((number, line) for number, line in numbered if line.strip(b' \n\t;|,"'))
-    lines = [_split(number, line.decode(), name) for number, line in islice(filled, LINES_SEARCHED)]
-    if not lines:
+    filled = ((number, line.decode()) for number, line in numbered if line.strip(b' \n\t;|,"'))
+    top = dict(islice(filled, LINES_SEARCHED))
+    if not top:
         raise InputError(f"{name} is empty.")
+    separator = separator_of(_telling_line(list(top.values()), kind, chosen))
+    lines = [_Line(number, cells_of(line, separator)) for number, line in top.items()]
+    for line in lines:
+        if len(line.cells) > MAX_COLUMNS:
+            raise InputError(f"{name}, line {line.number}: over {MAX_COLUMNS} columns. Keep those that are needed.")
+    return _header_among(lines, kind, chosen, name, strict), separator
+
+
+def _telling_line(lines: list[str], kind: TableKind, chosen: ColumnChoices) -> str:
+    """The line that best shows the separator: the header, or else a row of typical width. A title would mislead."""
+    split = {line: re.split(r"[\t;|,]", line, maxsplit=MAX_COLUMNS) for line in lines}
+    named = {line: _named(_Line(0, [cell.strip(' "\n') for cell in split[line]]), kind, chosen) for line in split}
+    best = max(named, key=lambda line: len(named[line]))
+    if len(named[best]) >= min(2, len(kind.required)):
+        return best + ","  # a header of one column has no separator to show
+    rows = sorted([line for line in lines if not line.startswith("#")] or lines, key=lambda line: len(split[line]))
+    return rows[len(rows) // 2]
+
+
+def _header_among(lines: list[_Line], kind: TableKind, chosen: ColumnChoices, name: str, strict: bool) -> Header:
+    """The line that names most of our columns is the header. Without one, the rows must be in a known layout."""
     best = max(lines, key=lambda line: len(_named(line, kind, chosen)))
     named = set() if _is_like_the_others(best, lines) else _named(best, kind, chosen)
     if len(named) < 2 or (not named >= set(kind.required) and best is not lines[0]):
@@ -53,22 +71,7 @@ def find_header(text: bytes, kind: TableKind, chosen: ColumnChoices, name: str, 
             f"position, as in {example} (in Python, columns={{…}})."
         )
     positions = match_columns(best.cells, kind, chosen, f"{name}, line {best.number}", strict=strict)
-    return Header(best.number, best.separator, len(best.cells), positions, best.cells, "header")
-
-
-def _split(number: int, line: str, name: str) -> _Line:
-    # One line is sniffed, as titles and decimal commas mislead the sniffer. The added comma serves a single column.
-    sniffer = csv.Sniffer()
-    sniffer.preferred = list(SEPARATORS)
-    marks = re.sub(r'"[^"\t]*"|[^\t;|,]', "", line)
-    separator = sniffer.sniff(marks[:MAX_COLUMNS] + ",", "".join(SEPARATORS)).delimiter
-    if separator == "\t":
-        cells = [cell.strip().removeprefix('"').removesuffix('"') for cell in line.rstrip("\n").split("\t")]
-    else:
-        cells = next(csv.reader([line[: csv.field_size_limit()]], delimiter=separator, skipinitialspace=True))
-    if len(cells) > MAX_COLUMNS:
-        raise InputError(f"{name}, line {number}: over {MAX_COLUMNS} columns. Keep only those that are needed.")
-    return _Line(number, separator, [cell.strip() for cell in cells])
+    return Header(best.number, len(best.cells), positions, best.cells, "header")
 
 
 def _named(line: _Line, kind: TableKind, chosen: ColumnChoices) -> set[str]:
@@ -98,8 +101,8 @@ def _by_position(lines: list[_Line], kind: TableKind, chosen: ColumnChoices, nam
         raise InputError(f"{name}: there is no column {width}. The first row is {listed(lines[0].cells)}.")
     numeric = [first.cells[positions[ours]] for ours in ("time", "lat") if ours in positions]
     if any(cell and not re.search(r"\d", cell) for cell in numeric) or _named(first, kind, {}) >= set(kind.required):
-        return Header(first.number, first.separator, len(first.cells), positions, first.cells, "header")
-    return Header(first.number - 1, first.separator, len(first.cells), positions, [], "columns by position")
+        return Header(first.number, len(first.cells), positions, first.cells, "header")
+    return Header(first.number - 1, len(first.cells), positions, [], "columns by position")
 
 
 def _by_layout(lines: list[_Line], kind: TableKind, chosen: ColumnChoices, partial: _Line | None) -> Header | None:
@@ -123,5 +126,5 @@ def _by_layout(lines: list[_Line], kind: TableKind, chosen: ColumnChoices, parti
             moved = {ours: at for ours, theirs in chosen.items() if (at := position_of(theirs)) is not None}
             positions |= {ours: at for ours, at in moved.items() if at < width}
             if positions.keys() >= set(kind.required):
-                return Header(first.number - 1, line.separator, width, positions, [], f"{layout.title} layout")
+                return Header(first.number - 1, width, positions, [], f"{layout.title} layout")
     return None

@@ -7,12 +7,15 @@ from uuid import UUID
 from wherenext.errors import InputError
 
 LARGEST_EXACT_FLOAT = 2**53
+MAX_ID_LENGTH = 1000
 
 
 def as_id(value: object) -> str:
     """42, "42" and 42.0 are one id. Text is kept exactly, but for the spaces around it."""
     if isinstance(value, str):
-        if text := value.strip():
+        if len(text := value.strip()) > MAX_ID_LENGTH:
+            raise InputError(f"Cannot use {value!r:.80}… as an id. Keep to {MAX_ID_LENGTH:,} characters.")
+        if text:
             return text
     elif isinstance(value, Integral | UUID):
         if not isinstance(value, bool):

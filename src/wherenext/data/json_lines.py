@@ -29,6 +29,8 @@ def read_records(text: bytes, name: str) -> tuple[pl.DataFrame, pl.Series]:
     for line, record in _records(text.decode(), name):
         if not isinstance(record, dict):
             raise InputError(f'{name}, line {line}: expected an object such as {{"user": …}}, not {record!r:.80}.')
+        if dict in map(type, record.values()):
+            record = dict(_flatten(record))
         keys |= record
         if len(keys) > MAX_COLUMNS:
             raise InputError(f"{name}, line {line}: over {MAX_COLUMNS} keys. Keep only those that are needed.")
@@ -55,6 +57,15 @@ def _records(text: str, name: str) -> Iterator[tuple[int, object]]:
         yield line, record
 
 
+def _flatten(record: dict[str, object], prefix: str = "", depth: int = 8) -> Iterator[tuple[str, object]]:
+    """{"venue": {"id": 1}} has the column `venue.id`."""
+    for key, value in record.items():
+        if isinstance(value, dict) and depth:
+            yield from _flatten(value, f"{prefix}{key}.", depth - 1)
+        else:
+            yield prefix + key, value
+
+
 def _as_frame(records: list[dict[str, object]], keys: dict[str, object]) -> pl.DataFrame:
     columns = []
     for key in keys:
@@ -68,6 +79,8 @@ def _as_frame(records: list[dict[str, object]], keys: dict[str, object]) -> pl.D
 
 
 def _as_text(value: object) -> str | None:
+    if isinstance(value, list) and all(isinstance(each, str) for each in value):  # several categories
+        value = ", ".join(value)
     if isinstance(value, str):
         return value.encode(errors="replace").decode()  # JSON can spell half a character
     return None if value is None else json.dumps(value)

@@ -2,8 +2,20 @@
 
 from wherenext.data.columns import Layout, TableKind
 
-_USER = "userid uid useridentifier | username customer customerid visitor visitorid member memberid person personid"
-_PLACE = "placeid poi poiid venue venueid locationid locid spotid businessid | location loc spot pid item itemid"
+
+def _prefixed(names: str) -> str:
+    owners = ["venue", "place", "poi", "location", "venuelocation", "geo", "gps", "coordinates", "store", "shop"]
+    return " ".join(owner + name for owner in owners for name in names.split())
+
+
+_USER = (
+    "userid uid useridentifier"
+    " | username customer customerid client clientid visitor visitorid member memberid person personid"
+)
+_PLACE = (
+    "placeid poi poiid venue venueid locationid locid spotid businessid"
+    " | location loc spot pid item itemid store storeid shop shopid"
+)
 _TIME = (
     "timestamp datetime utc utctime timeutc utctimestamp timestamputc utcdatetime datetimeutc gmttime timegmt"
     " checkintime checkintimestamp checkindatetime checkintimeutc checkedinat visittime visitedat unixtime epoch"
@@ -12,12 +24,12 @@ _TIME = (
 )
 _DATE = "checkindate visitdate localdate utcdate dateutc"
 _PLACE_DETAILS = {
-    "lat": "latitude venuelat venuelatitude placelat placelatitude poilat poilatitude",
-    "lon": "lng long longitude venuelon venuelng venuelongitude placelon placelng placelongitude poilon poilongitude",
+    "lat": "latitude " + _prefixed("lat latitude"),
+    "lon": "lng long longitude " + _prefixed("lon lng long longitude"),
     "category": "categoryname venuecategory venuecategoryname placecategory poicategory poicatname catname"
     " | cat categories spotcateg placetype venuetype | categoryid venuecategoryid poicatid catid",
 }
-_NAME = "placename venuename poiname locationname spotname"
+_NAME = "placename venuename poiname locationname spotname storename shopname"
 
 _CELL = r"[^\t]*"
 _DEGREES = r"(?:[-+−]?\d{1,3}(?:[.,]\d+)?(?:[eE][-+]?\d+)?)?"
@@ -84,6 +96,12 @@ FRIENDS = TableKind(
 QUERIES = TableKind(
     "queries",
     required=("user",),
-    names={"user": _USER, "at": "currentplace | place " + _PLACE, "time": _TIME, "date": _DATE, "since": ""},
+    names={
+        "user": _USER,
+        "at": "atplace currentplace currentplaceid currentlocation | place " + _PLACE,
+        "time": _TIME,
+        "date": _DATE,
+        "since": "",
+    },
     may_be_empty=True,
 )

@@ -66,7 +66,7 @@ def _offset_seconds(text: str) -> int | None:
     if re.fullmatch(r"[+-]?[0-9]{1,5}(\.[0-9]+)?", text) and not re.fullmatch(r"[+-](0[0-9]|1[0-4])[0-9]{2}", text):
         number = float(text)
         seconds = round(number * (3600 if abs(number) <= 14 else 60 if abs(number) <= 14 * 60 else 1))
-        return seconds if abs(seconds) <= 14 * 3600 else None
+        return seconds if abs(seconds) <= 14 * 3600 and seconds % 900 == 0 else None  # real ones are quarter hours
     return None if text in ("CET", "EET") else zone_offset("+" + text if text[0].isdigit() else text)
 
 

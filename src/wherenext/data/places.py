@@ -3,7 +3,7 @@
 import polars as pl
 from tzfpy import get_tz
 
-from wherenext.data.cells import read_coordinates, read_flags, read_ids, read_label
+from wherenext.data.cells import is_totals, read_coordinates, read_flags, read_ids, read_label
 from wherenext.data.checkins import PLACE_SCHEMA
 from wherenext.data.summary import SourceSummary
 from wherenext.data.table import Table
@@ -13,9 +13,7 @@ def read_place_rows(table: Table) -> tuple[pl.DataFrame, SourceSummary]:
     """The places file, with one row a place."""
     summary = SourceSummary.of(table, "places")
     ids = read_ids(table, "place")
-    last = table.frame["line"] == table.frame["line"][-1]
-    totals = last & ids.str.contains("(?i)^(grand )?totals?:?$")
-    table = table.only(summary.keep(table, {"no place": ids.is_null(), "totals": totals}))
+    table = table.only(summary.keep(table, {"no place": ids.is_null(), "totals": is_totals(table, "place")}))
     rows = read_coordinates(table).with_columns(
         read_ids(table, "place"),
         *(read_label(table, name) for name in ("name", "category")),

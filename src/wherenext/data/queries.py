@@ -1,28 +1,48 @@
 """Many queries from a file or a frame, and the meaning of their times."""
 
+import re
+import warnings
+from contextlib import suppress
+
 import polars as pl
 
-from wherenext.data.cells import read_ids
+from wherenext.data.cells import is_totals, read_ids
 from wherenext.data.clock import Clock
 from wherenext.data.columns import ColumnChoices
+from wherenext.data.ids import as_id
 from wherenext.data.kinds import QUERIES
 from wherenext.data.local_time import localise
+from wherenext.data.summary import InputWarning, SourceSummary
 from wherenext.data.table import Source, Table, read_table
 from wherenext.data.times import join_date_and_time, names_utc, read_times
 from wherenext.errors import InputError
+
+# Each operation on a column has a fixed cost, so up to this many rows are quicker one at a time.
+# Whatever that way cannot read is left to the columns' way, whose errors name the row.
+FEW = 100
+_COLUMNS = ("user", "at", "time", "since")
+_YEAR_FIRST = re.compile("[0-9]{4}-")
 
 
 def read_queries(source: Source, *, clock: Clock | None = None, columns: ColumnChoices | None = None) -> pl.DataFrame:
     """`user`, `at`, `time` and `since`, in the input's order, and null where not given.
 
-    Times stay as written, for `resolve_times`. Given the model's `clock` they are also checked here, where an error
-    can name the file and the line.
+    Times stay as written, for `resolve_times`. Given the model's `clock` a file's are also checked here, where an
+    error can name the line.
     """
-    table = join_date_and_time(read_table(source, QUERIES, columns))
+    if isinstance(source, pl.DataFrame) and source.height <= FEW and not columns:
+        with suppress(InputError):
+            if (queries := _read_few(source)) is not None:
+                return queries
+    table = read_table(source, QUERIES, columns)
+    summary = SourceSummary.of(table, "queries")
+    table = join_date_and_time(table.only(summary.keep(table, {"totals": is_totals(table, "user")})))
     user = read_ids(table, "user")
     if user.has_nulls():  # setting the row aside would renumber the queries after it
         where = table.where(user.is_null().arg_true()[0])
         raise InputError(f'{where}: column "{table.headers["user"]}" is empty. Give each query a user.')
+    for line in summary.warnings():
+        warnings.warn(line, InputWarning, stacklevel=2)
     nothing = pl.lit(None, pl.String)
     return user.to_frame().with_columns(
         at=read_ids(table, "at") if "at" in table else nothing,
@@ -32,6 +52,10 @@ def read_queries(source: Source, *, clock: Clock | None = None, columns: ColumnC
 
 def resolve_times(clock: Clock, times: pl.Series, zones: pl.Series, usual_offsets: pl.Series) -> pl.DataFrame:
     """`Clock.resolve` for each row: `seconds`, null where there is no time, and `utc_offset`, there the usual one."""
+    if len(times) <= FEW:
+        with suppress(ValueError):  # an InputError, or a year that Python's datetime lacks
+            if (resolved := _resolve_few(clock, times.to_list(), zones.to_list(), usual_offsets.to_list())) is not None:
+                return resolved
     name = times.name or "time"
     table = Table("the queries", times.to_frame("time").with_row_index("line", 1), {"time": name})
     usual = usual_offsets.cast(pl.Int32).fill_null(0)
@@ -40,10 +64,40 @@ def resolve_times(clock: Clock, times: pl.Series, zones: pl.Series, usual_offset
     return localise(rows, clock)
 
 
+def _read_few(frame: pl.DataFrame) -> pl.DataFrame | None:
+    """For a frame that has our own column names and no others."""
+    given = {column.name: column for column in frame.get_columns()}
+    if "user" not in given or not given.keys() <= set(_COLUMNS):
+        return None
+    read = {name: pl.Series(name, [None] * frame.height, pl.String) for name in _COLUMNS if name not in given}
+    for name, column in given.items():
+        is_id = name in ("user", "at")
+        if column.dtype == pl.String or (is_id and column.dtype.is_integer()):
+            texts = [None if value is None and name != "user" else as_id(value) for value in column.to_list()]
+            read[name] = pl.Series(name, texts, pl.String)
+        elif not is_id and column.dtype == pl.Datetime:
+            read[name] = column
+        else:
+            return None
+    return pl.DataFrame([read[name] for name in _COLUMNS])
+
+
+def _resolve_few(clock: Clock, times: list, zones: list, usual_offsets: list) -> pl.DataFrame | None:
+    """For times that put the year first. Other dates are read together, as one row can settle the order for all."""
+    if not all(time is None or _YEAR_FIRST.match(str(time)) for time in times):
+        return None
+    rows = [
+        (None, usual or 0) if time is None else clock.resolve(time, zone, usual or 0)
+        for time, zone, usual in zip(times, zones, usual_offsets, strict=True)
+    ]
+    seconds, offsets = [row[0] for row in rows], [row[1] for row in rows]
+    return pl.DataFrame([pl.Series("seconds", seconds, pl.Int64), pl.Series("utc_offset", offsets, pl.Int32)])
+
+
 def _time_column(table: Table, column: str, clock: Clock | None) -> pl.Series:
     if names_utc(table.headers[column]):  # the header is lost from here on, so what it says is applied now
         written = read_times(table, column, clock or Clock()).frame
         return ((written["wall"] - written["stated"].fill_null(0)) * 1_000_000).cast(pl.Datetime("us", "UTC"))
-    if clock is not None:
+    if clock is not None and table.form != "frame":
         read_times(table, column, clock)
     return table.frame[column]

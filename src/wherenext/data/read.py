@@ -52,6 +52,8 @@ def read_checkins(
             about.notes.append("none of its places has a check-in; check that the ids are the same")
         sources.append(about)
     all_places = settle_places(visited, listed)
+    if ((all_places["lat"] < -60) & (all_places["lon"].abs() <= 90)).sum() * 2 > all_places["lat"].count():
+        sources[-1].notes.append("most places lie in Antarctica; the latitude and longitude columns may be swapped")
     clock = _clock(parts, all_places, timezone)
     visits, local_time = settle_visits(rows, all_places, clock)
 

@@ -38,13 +38,17 @@ class SourceSummary:
     form: str
     columns: dict[str, str]
     rows: int
+    unread: list[str] = field(default_factory=list)
     times: str | None = None
     set_aside: list[SetAside] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
 
     @classmethod
     def of(cls, table: Table, holds: str) -> "SourceSummary":
-        return cls(table.name, holds, table.form, table.headers, table.frame.height)
+        return cls(table.name, holds, table.form, table.headers, table.frame.height, table.unread, notes=[*table.notes])
+
+    def warnings(self) -> list[str]:
+        return [f"{self.name}: {line}." for line in [*self.set_aside, *self.notes]]
 
     def keep(self, table: Table, faults: dict[str, pl.Series]) -> pl.Series:
         """Which rows have none of the faults. Each other row is recorded under its first."""
@@ -82,7 +86,7 @@ class Summary:
 
     def warnings(self) -> list[str]:
         """What someone should know before trusting a model of this data."""
-        return [f"{source.name}: {line}." for source in self.sources for line in [*source.set_aside, *source.notes]]
+        return [line for source in self.sources for line in source.warnings()]
 
     def as_dict(self) -> dict[str, Any]:
         return asdict(self) | {"rows_set_aside": self.rows_set_aside, "warnings": self.warnings()}

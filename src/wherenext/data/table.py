@@ -1,6 +1,5 @@
 """Any file or frame as a table with our column names. Every reader starts here."""
 
-import io
 import os
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
@@ -11,9 +10,10 @@ import polars as pl
 
 from wherenext.data.columns import ColumnChoices, TableKind, match_columns
 from wherenext.data.delimited import read_rows
+from wherenext.data.dialect import SEPARATORS
 from wherenext.data.files import as_utf8, read_bytes
-from wherenext.data.frames import open_frame
-from wherenext.data.header import SEPARATORS, find_header
+from wherenext.data.frames import open_frame, open_parquet
+from wherenext.data.header import find_header
 from wherenext.data.json_lines import looks_like_json, read_records
 from wherenext.errors import InputError, unknown_name
 
@@ -22,13 +22,18 @@ Source = Any  # a path, or a pandas, Polars or Arrow frame
 
 @dataclass(frozen=True, eq=False)
 class Table:
-    """`frame` has our columns, as text or as a frame typed them, and `line`. `headers` gives their names for them."""
+    """`frame` has our columns, as text or as a frame typed them, and `line`. `headers` gives their names for them.
+
+    `unread` lists the input's other headers, and `notes` any doubt about how it was read.
+    """
 
     name: str
     frame: pl.DataFrame
     headers: dict[str, str] = field(default_factory=dict)
     form: str = "frame"
     unit: str = "row"
+    unread: list[str] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
 
     def __contains__(self, column: str) -> bool:
         return column in self.frame.columns
@@ -62,6 +67,12 @@ def read_table(source: Source, kind: TableKind, columns: ColumnChoices | None = 
         table = _from_columns(f"the frame of {kind.title}", "frame", *open_frame(source), kind, chosen, strict)
     if table.frame.is_empty() and not kind.may_be_empty:
         raise InputError(f"{table.name} has a header but no rows: it holds no {kind.title}.")
+    if "name" in kind.not_by_own_name and "name" not in {*table.headers, *chosen}:
+        for header in (header for header in table.unread if header.lower() == "name"):
+            table.notes.append(
+                f'column "{header}" was not read, as it may name people; '
+                f"if it names places, give {kind.advice('name', header)}"
+            )
     return table
 
 
@@ -73,20 +84,18 @@ def named_columns(title: str, required: Sequence[str], optional: Sequence[str] =
 def _from_file(path: Path, kind: TableKind, chosen: ColumnChoices, strict: bool) -> Table:
     name, data = str(path), read_bytes(path)
     if data.startswith(b"PAR1"):
-        try:
-            frame = pl.read_parquet(io.BytesIO(data))
-        except (pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError):
-            raise InputError(f"{name}: the Parquet file is truncated or damaged. Write it again.") from None
-        return _from_columns(name, "Parquet", *open_frame(frame), kind, chosen, strict)
-    data = as_utf8(data, name)
+        return _from_columns(name, "Parquet", *open_parquet(data, name), kind, chosen, strict)
+    notes: list[str] = []
+    data = as_utf8(data, name, notes)
     if looks_like_json(data):
         frame, lines = read_records(data, name)
         table = _from_columns(name, "JSON Lines", *open_frame(frame), kind, chosen, strict)
-        return Table(name, table.frame.with_columns(line=lines), table.headers, table.form, "line")
-    header = find_header(data, kind, chosen, name, strict=strict)
+        return replace(table, frame=table.frame.with_columns(line=lines), unit="line", notes=notes)
+    header, separator = find_header(data, kind, chosen, name, strict=strict)
     headers = {ours: header.names[at] if header.names else str(at + 1) for ours, at in header.positions.items()}
-    layout = f"header on line {header.start}" if header.names else header.layout
-    return Table(name, read_rows(data, header, name), headers, f"{SEPARATORS[header.separator]}, {layout}", "line")
+    form = f"{SEPARATORS[separator]}, " + (f"header on line {header.start}" if header.names else header.layout)
+    rows = read_rows(data, header, separator, name)
+    return Table(name, rows, headers, form, "line", _unread(header.names, header.positions), notes)
 
 
 def _from_columns(
@@ -100,7 +109,12 @@ def _from_columns(
 ) -> Table:
     positions = match_columns(names, kind, chosen, name, strict=strict)
     frame = pl.DataFrame({ours: _tidy(column_at(at), names[at], name) for ours, at in positions.items()})
-    return Table(name, frame.with_row_index("line", 1), {ours: names[at] for ours, at in positions.items()}, form)
+    headers = {ours: names[at] for ours, at in positions.items()}
+    return Table(name, frame.with_row_index("line", 1), headers, form, unread=_unread(names, positions))
+
+
+def _unread(names: list[str], positions: dict[str, int]) -> list[str]:
+    return [name for at, name in enumerate(names) if name and at not in positions.values()]
 
 
 def _tidy(column: pl.Series, header: str, name: str) -> pl.Series:

@@ -60,7 +60,8 @@ def join_date_and_time(table: Table) -> Table:
     of_day = time.str.contains(r"(?i)^[0-9]{1,2}(:[0-9]{2}|\s*[ap]\.?m)")
     if not table.frame.select(of_day.any()).item():
         return table
-    return replace(table, frame=table.frame.with_columns(time=pl.when(of_day).then(day + " " + time).otherwise(time)))
+    frame = table.frame.with_columns(time=pl.when(of_day).then(day + " " + time).otherwise(time))
+    return replace(table, frame=frame, headers=table.headers | {"time": "{date} + {time}".format_map(table.headers)})
 
 
 def names_utc(header: str) -> bool:

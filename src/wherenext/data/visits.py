@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import polars as pl
 
-from wherenext.data.cells import read_coordinates, read_ids, read_label
+from wherenext.data.cells import is_totals, read_coordinates, read_ids, read_label
 from wherenext.data.clock import Clock
 from wherenext.data.local_time import offsets_in, read_offset_column
 from wherenext.data.summary import SourceSummary
@@ -33,6 +33,7 @@ def read_visit_rows(table: Table, timezone: str | None, time_format: str | None)
     summary = SourceSummary.of(table, "check-ins")
     user, place = read_ids(table, "user"), read_ids(table, "place")
     faults = {
+        "totals": is_totals(table, "user"),
         "no user": user.is_null(),
         "no place": place.is_null(),
         "an all-zero place id": place.str.starts_with(_NO_PLACE) & (place.str.strip_chars_start("0") == ""),
@@ -57,13 +58,19 @@ def read_visit_rows(table: Table, timezone: str | None, time_format: str | None)
         summary.notes.append("the dates have no time of day, so hours and the order within a day are unknown")
     if times.time_format and not time_format:
         summary.notes.append("the times are small numbers, and were read as seconds since 1970")
-    for ids in (user, place):
-        if len(ids) and ids[0].endswith(".0") and ids.str.contains(r"^[0-9]+\.0$").all():
-            summary.notes.append(
-                f'{ids.name} ids such as "{ids[0]}" are kept as written, and differ from {ids[0][:-2]}'
-            )
+    summary.notes.extend(note for ids in (user, place) if len(ids) and (note := _doubt_about(ids)))
     rows = rows.filter(summary.keep(table, {"no time": wall.is_null()}))
     return VisitRows(rows, summary, naive_zone, has_naive_times, times.date_order, times.time_format)
+
+
+def _doubt_about(ids: pl.Series) -> str | None:
+    """Signs that another program has taken the ids for numbers."""
+    if ids[0].endswith(".0") and ids.str.contains(r"^[0-9]+\.0$").all():
+        return f'{ids.name} ids such as "{ids[0]}" are kept as written, and differ from {ids[0][:-2]}'
+    if (rounded := ids.str.contains(r"^[0-9][.,][0-9]+[Ee]\+[0-9]{2}$")).any():
+        example = ids.filter(rounded)[0]
+        return f'{ids.name} ids such as "{example}" look rounded by a spreadsheet, which makes several ids into one'
+    return None
 
 
 def _describe(times: WrittenTimes, has_naive_times: bool, naive_zone: str | None, timezone: str | None) -> str:
