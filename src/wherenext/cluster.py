@@ -3,6 +3,8 @@
 import logging
 import os
 import pickle
+import re
+import socket
 import uuid
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
@@ -15,6 +17,9 @@ Result = TypeVar("Result")
 
 _RETRIES = 5
 _JOBS_AHEAD_A_CPU = 2
+_SECONDS_TO_CONNECT = 10
+# A job is given one CPU. These are read at import, so they must be set before the worker starts.
+_ONE_THREAD = dict.fromkeys(["NUMBA_NUM_THREADS", "POLARS_MAX_THREADS", "OPENBLAS_NUM_THREADS"], "1")
 _unpacked: dict[str, Any] = {}  # on a worker: the latest shared state, so that it is rebuilt once and not once a job
 
 
@@ -35,7 +40,7 @@ class RayWorkers(Workers):
         # As bytes, because Ray would hand out arrays read-only, and kernels would be compiled again for them.
         super().__init__([ray.put(_packed(shared))])
         self._ray, self._key = ray, uuid.uuid4().hex
-        self._task = ray.remote(num_cpus=1, max_retries=_RETRIES)(_work)
+        self._task = ray.remote(num_cpus=1, max_retries=_RETRIES, runtime_env={"env_vars": _ONE_THREAD})(_work)
 
     def map(self, function: Callable[..., Result], jobs: Iterable[tuple[Any, ...]]) -> Iterator[Result]:
         ahead, running = _JOBS_AHEAD_A_CPU * max(1, int(self._ray.cluster_resources().get("CPU", 1))), deque[Any]()
@@ -71,7 +76,6 @@ def _packed(value: Any) -> bytes:
 def _work(key: str, shared: list[Any], call: bytes) -> bytes:
     import ray
 
-    os.environ.setdefault("NUMBA_NUM_THREADS", "1")  # The job was given one CPU.
     if key not in _unpacked:
         _unpacked.clear()
         _unpacked[key] = pickle.loads(ray.get(shared[0]))
@@ -82,9 +86,18 @@ def _work(key: str, shared: list[Any], call: bytes) -> bytes:
         return _packed(error)
 
 
+def _check_address(address: str) -> None:
+    """Ray would retry a closed port for minutes, and would start a cluster of its own for "local" or ""."""
+    if address == "auto" or address.startswith("ray://"):
+        return
+    if not (named := re.fullmatch(r"\[?(.+?)\]?:(\d{1,5})", address)) or int(named[2]) > 65535:
+        raise ValueError('give the HOST:PORT of a running cluster, or "auto"')
+    socket.create_connection((named[1], int(named[2])), _SECONDS_TO_CONNECT).close()
+
+
 @contextmanager
 def open_workers(address: str | None, shared: Any) -> Iterator[Workers]:
-    """`address` is that of a running Ray cluster, or None to work here."""
+    """`address` is that of a running Ray cluster, or None to work here. A connection already open is used as it is."""
     if address is None:
         yield Workers(shared)
         return
@@ -96,8 +109,9 @@ def open_workers(address: str | None, shared: Any) -> Iterator[Workers]:
     is_ours = not ray.is_initialized()
     if is_ours:
         try:
+            _check_address(str(address))
             ray.init(address, logging_level=logging.ERROR, log_to_driver=False)
-        except (ConnectionError, ValueError, RuntimeError) as error:
+        except (OSError, ValueError, RuntimeError) as error:
             raise InputError(f"Cannot reach a Ray cluster at {address}: {error}") from None
     try:
         yield RayWorkers(ray, shared)

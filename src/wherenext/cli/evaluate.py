@@ -71,6 +71,8 @@ def evaluate(
     if ranks:
         table_format(ranks)
         check_output(ranks, inputs)
+        if ranks.resolve() in [path.resolve() for path in out or ()]:
+            raise InputError(f"--out and --ranks both name {ranks}. Give each a file of its own.")
     models = _models(model or [], tuned or [], predictions or [], options.parse_pairs("--set", assignments))
     reading = friends, places, column, timezone, time_format
     chosen: dict[str, Any] = {"only": only, "time_given": time_given, "max_queries": max_queries}
@@ -82,12 +84,10 @@ def evaluate(
     if ranks:
         write_frames(ranks, [result.ranks()], OWNER_ONLY)
     summary = result.as_dict()
-    for row in summary["results"]:
-        if row["unlearned_queries"]:
-            fate = "got the fallback, as it had not learned the user" if row["settings"] else "had no answer"
-            tell(f"{row['model']}: {row['unlearned_queries']:,} queries {fate}.")
+    for remark in rendering.remarks(summary):
+        tell(remark)
     if form != "table":
-        for line in result.render(form).splitlines():
+        for line in result.render(form).removesuffix("\n").split("\n"):
             say(line)
         return
     protocol.print_steps(summary)
@@ -100,7 +100,7 @@ def evaluate(
 
 def _models(named: list[str], tuned: list[Path], predictions: list[Path], shared: dict[str, str]) -> Any:
     """`shared` settings go to each named model that has them."""
-    from wherenext.evaluation.contestants import Predictions
+    from wherenext.evaluation.predictions import Predictions
     from wherenext.evaluation.tuned import Tuned
     from wherenext.models.registry import MODELS, entry_of
     from wherenext.recommender.recommender import load

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 from typer import Argument, Option
 
 from wherenext.cli.options import parse_pairs, read_input
-from wherenext.cli.output import print_table
+from wherenext.cli.output import print_table, tell
 from wherenext.errors import InputError
 
 if TYPE_CHECKING:
@@ -48,7 +48,10 @@ def read_split(
     parsed: dict[str, Any] = parse_pairs("--rule", rules)
     for name in parsed.keys() & {*options, "protocol", "checkins"}:
         raise InputError(f"{name} is not a rule. It has an option of its own: see --help.")
-    return split(checkins, protocol, **options, **parsed)
+    divided = split(checkins, protocol, **options, **parsed)
+    for note in divided.notes():
+        tell(note)
+    return divided
 
 
 def print_steps(description: dict[str, Any]) -> None:

@@ -32,7 +32,7 @@ def reproduce(
 
     check_output(out, [*files, second, friends, places])
     reading = column, timezone, time_format
-    first = options.read_input(files, *((None, None) if second else (friends, places)), *reading)
+    first = options.read_input(files, None if second else friends, None if second else places, *reading)
     other = options.read_input([second], friends, places, *reading) if second else None
     result = reproduction.reproduce(first, other, paper=paper, seeds=seeds, trials=trials, ray=ray)
     result.save(out)

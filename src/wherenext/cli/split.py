@@ -6,8 +6,7 @@ from typing import Annotated, Any
 from typer import Option
 
 from wherenext.cli import options, protocol
-from wherenext.cli.output import print_json, say
-from wherenext.errors import unknown_name
+from wherenext.cli.output import print_json, say, tell
 from wherenext.files import check_output
 
 
@@ -33,14 +32,17 @@ def split(
     """Write a protocol's rows and queries. `evaluate --predictions` scores the answers."""
     from wherenext.evaluation.export import split_files
 
-    if form not in ("csv", "parquet"):
-        raise unknown_name("format", form, ("csv", "parquet"))
     for path in split_files(out, form):
         check_output(path, [*(files or ()), train, validation, test, friends, places])
     reading = friends, places, column, timezone, time_format
     chosen: dict[str, Any] = {"only": only, "time_given": time_given, "max_queries": max_queries}
     divided = protocol.read_split(files, (train, validation, test), reading, protocol_name, rules, **chosen)
     description = divided.save(out, form)
+    if escaped := description["escaped_ids"]:
+        tell(
+            f"{escaped:,} ids would be formulas in a spreadsheet, and were written after an apostrophe. "
+            "Predictions may keep it. For the ids as they are, use --format parquet."
+        )
     if as_json:
         print_json(description)
         return

@@ -59,7 +59,7 @@ def tune(
     rows = [(f"{trial.value:.4f}", _typed(trial.settings, "") or "the defaults") for trial in best[:_TRIALS_SHOWN]]
     print_table([metric, "settings"], rows, f"The best of {len(tuned.trials):,} trials, on validation:")
     say()
-    use = f"--settings {out}" if out else f"--model {tuned.model} {_typed(tuned.settings, '--set ')}"
+    use = f"--settings {out}" if out else f"--model {tuned.model} {_typed(tuned.rules | tuned.settings, '--set ')}"
     say(f"Give `fit` or `evaluate`: {use}")
 
 

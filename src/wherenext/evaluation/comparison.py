@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from wherenext.errors import unknown_name
 from wherenext.evaluation.contestants import Run
 from wherenext.evaluation.exam import Exam
 from wherenext.evaluation.metrics import metric_names, query_metrics
@@ -53,13 +54,15 @@ class Comparison:
     def table(self) -> pl.DataFrame:
         """One row a model. Figures on a part of the queries are prefixed `revisit_`, `new_` or `pair_`."""
         rows, split = [], self._split
+        conditions = {"protocol": split.protocol, "only": split.only, "time_given": split.time_given}
+        conditions |= {"part": self._part, "metric": self.metric}
         for result in self.results:
             row = {name: value for name, value in result.items() if not isinstance(value, dict | list)}
             for name, (low, high) in result["intervals"].items():
                 row |= {f"{name}_low": low, f"{name}_high": high}
             for prefix in "revisit", "new", "pair":
                 row |= {f"{prefix}_{name}": value for name, value in result.get(prefix, {}).items()}
-            rows.append(row | {"protocol": split.protocol, "only": split.only, "time_given": split.time_given})
+            rows.append(row | conditions)
         return pl.DataFrame(rows, infer_schema_length=None)
 
     def ranks(self) -> pl.DataFrame:
@@ -92,6 +95,10 @@ class Comparison:
         save_results(path, self.as_dict(), self.table)
 
     def _column(self, label: str, metric: str) -> Array:
+        if label not in self._values:
+            raise unknown_name("model", label, self._values)
+        if metric not in self._names:
+            raise unknown_name("metric", metric, self._names)
         return self._values[label][:, self._names.index(metric)]
 
     def _means(self, values: Array) -> dict[str, Any]:
@@ -114,6 +121,8 @@ class Comparison:
             "p_value": None if label == self.best else self.gap(label, self.best)["p"],
             "seeds": len(runs),
             "unlearned_queries": runs[0].unlearned,
+            "unanswered_queries": runs[0].unanswered,
+            "unknown_places": runs[0].unknown_places,
             "fit_seconds": _mean(seconds) if seconds else None,
             "intervals": dict(zip([*self._names, "user_mrr"], bounds.T.tolist(), strict=True)),
             "by_seed": self._by_seed[label][:, :, self._names.index(self.metric)].mean(axis=1).tolist(),

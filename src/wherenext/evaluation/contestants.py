@@ -5,13 +5,14 @@ import time
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 import polars as pl
 
 from wherenext.errors import InputError
-from wherenext.evaluation import outside
+from wherenext.evaluation import outside, own
 from wherenext.evaluation.exam import Exam, event_numbers, make_exam
+from wherenext.evaluation.predictions import Predictions, read_predictions
 from wherenext.evaluation.stage import Stage
 from wherenext.evaluation.tuned import Tuned
 from wherenext.history.log import NONE
@@ -20,13 +21,6 @@ from wherenext.models.base import Model
 from wherenext.progress import Progress, silent
 from wherenext.recommender.knowledge import Knowledge
 from wherenext.recommender.recommender import Recommender
-
-
-class Predictions(NamedTuple):
-    """A file or frame of answers to the queries that `Split.save` wrote."""
-
-    source: Any
-    name: str | None = None
 
 
 @dataclass(frozen=True)
@@ -39,14 +33,21 @@ class Contestant:
     def is_seeded(self) -> bool:
         return isinstance(self.model, str) or hasattr(self.model, "seed")
 
+    @property
+    def is_ready(self) -> bool:
+        """With nothing to fit, it is scored on the caller's machine, which has its files."""
+        return isinstance(self.model, Recommender | Predictions)
+
 
 @dataclass(frozen=True)
 class Run:
-    """One contestant with one seed. `unlearned` counts queries left to the fallback, or left unanswered."""
+    """One contestant with one seed. `unlearned` counts the queries left to the fallback."""
 
     ranks: Array
     best_positions: Array
-    unlearned: int
+    unanswered: int = 0
+    unknown_places: int = 0
+    unlearned: int = 0
     fit_seconds: float | None = None
     epochs: int | None = None
     settings: Mapping[str, Any] | None = None
@@ -99,27 +100,31 @@ def run(stage: Stage, contestant: Contestant, seed: int, part: str, k: int, prog
         stage.settings(model.name, {})
         return _sit(make_exam(stage.split, _trained_only(stage, knowledge, contestant.label), part), fitted, k)
     if isinstance(model, Predictions):
-        return Run(*outside.judge(exam, outside.read_predictions(model.source, exam), k))
-    model = outside.train_own(model, stage.split, seed)
+        return Run(*outside.judge(exam, read_predictions(model.source, exam), k, contestant.label))
+    model = own.train(model, stage.split, seed)
     seconds = time.perf_counter() - started
-    return Run(*outside.judge(exam, outside.replay(model, exam, stage.split.only), k), fit_seconds=seconds)
+    answers = own.replay(model, exam, stage.split.only)
+    return Run(*outside.judge(exam, answers, k, contestant.label), fit_seconds=seconds)
 
 
 def _sit(exam: Exam, model: Model, k: int) -> Run:
     unlearned = int((~model.knows(exam.queries)).sum())
-    return Run(exam.ranks(model), exam.best_positions(model, k), unlearned, settings=model.settings.model_dump())
+    ranks, best_positions = exam.ranks(model), exam.best_positions(model, k)
+    return Run(ranks, best_positions, unlearned=unlearned, settings=model.settings.model_dump())
 
 
 def _trained_only(stage: Stage, knowledge: Knowledge, label: str) -> Knowledge:
-    """A copy of a fitted model's history, under the protocol's rules, provided that it knows nothing held out."""
+    """A copy of a fitted model's history, under the protocol's rules, provided that it knows training alone."""
     split, key = stage.split, ["user", "place", "time"]
     held_out: pl.DataFrame = split.checkins("validation", "test").visits.join(split.train.visits, on=key, how="anti")
-    seen = int((event_numbers(knowledge, held_out) != NONE).sum())
-    if seen:
+    advice = "Fit it on the training part that `split` gives, or give its name so that it is fitted here."
+    if seen := int((event_numbers(knowledge, held_out) != NONE).sum()):
         raise InputError(
-            f"{label} has already seen {seen:,} of the held-out check-ins, so its figures would be too good. "
-            "Fit it on the split's training part alone, or give its name so that it is fitted here."
+            f"{label} has already seen {seen:,} of the held-out check-ins, so its figures would be too good. {advice}"
         )
     copy = knowledge.copy(split.private_places)
     copy.extend(split.train)
+    # These may be later ones, or held-out ones whose times were read in another zone.
+    if others := len(copy.history.events()) - len(split.train):
+        raise InputError(f"{label} has seen {others:,} check-ins that are not in the training part. {advice}")
     return copy

@@ -43,8 +43,7 @@ def compare(
     """
     if part not in ("test", "validation"):
         raise unknown_name("part", part, ("test", "validation"))
-    if not isinstance(seeds, int) or not 1 <= seeds <= MAX_SEEDS:
-        raise InputError(f"seeds is how many runs to make, from 1 to {MAX_SEEDS:,}, not {seeds!r}.")
+    check_seeds(seeds)
     stage, first_seed = Stage(as_split(checkins, protocol, options)), checked_seed(seed)
     ks = sorted({checked_k(each) for each in (k if isinstance(k, Iterable) else [k])}) if k is not None else []
     ks = ks or ([5, 10, 15, 20] if stage.split.protocol == "meap-t" else [1, 5, 10])
@@ -59,14 +58,21 @@ def compare(
         if isinstance(contestant.model, str):
             stage.settings(contestant.model, contestant.settings)
 
-    exam, runs = stage.exam(part), dict[str, dict[int, Run]]()
+    exam, runs = stage.exam(part), {each.label: dict[int, Run]() for each in contestants}
     turns = [(each, first_seed + turn) for each in contestants for turn in range(seeds if each.is_seeded else 1)]
+    turns.sort(key=lambda turn: not turn[0].is_ready)  # A faulty file is refused before anything is fitted.
     with reporting(progress) as report, open_workers(ray, stage) as workers:
-        results = workers.map(run, [(*turn, part, ks[-1]) for turn in turns])
+        results = workers.map(run, [(*turn, part, ks[-1]) for turn in turns if not turn[0].is_ready])
         for done, (contestant, run_seed) in enumerate(turns):
             report(f"Evaluating {contestant.label}", done, len(turns))
-            runs.setdefault(contestant.label, {})[run_seed] = next(results)
+            result = run(stage, contestant, run_seed, part, ks[-1]) if contestant.is_ready else next(results)
+            runs[contestant.label][run_seed] = result
     return Comparison(stage.split, part, exam, runs, ks, metric)
+
+
+def check_seeds(seeds: Any) -> None:
+    if not isinstance(seeds, int) or not 1 <= seeds <= MAX_SEEDS:
+        raise InputError(f"seeds is how many runs to make, from 1 to {MAX_SEEDS:,}, not {seeds!r}.")
 
 
 def evaluate(checkins: Any, models: Any = None, protocol: str | None = None, **options: Any) -> pl.DataFrame:

@@ -8,11 +8,11 @@ import polars as pl
 
 from wherenext.data.geo import NO_CELL, region_of
 from wherenext.evaluation.split import Split
-from wherenext.history.log import EVERYTHING, NONE
+from wherenext.history.log import EVERYTHING, NEVER, NONE
 from wherenext.history.queries import Examples, blank_questions, examples_of, make_queries
 from wherenext.history.world import World
 from wherenext.jit import Array
-from wherenext.models.allowed import NEW, ONLY, Allowed, which_allowed
+from wherenext.models.allowed import ONLY, Allowed
 from wherenext.models.base import Model
 from wherenext.models.selection import MISS
 from wherenext.recommender.answers import target_ranks, top_places
@@ -30,6 +30,7 @@ class Exam:
     examples: Examples
     only: int
     reachable: Array  # false where the protocol counts the target as a miss for every model
+    is_new: Array  # true where the user has not been to the target before
     held_out: Array  # the events that training lacks, in order
 
     @property
@@ -41,14 +42,13 @@ class Exam:
         return self.asked["query"].to_numpy().astype(np.int64)
 
     @cached_property
-    def queries(self) -> Array:
-        """Each query once, in order of number."""
-        return self.examples.queries[np.unique(self.query_numbers, return_index=True)[1]]
+    def first_rows(self) -> Array:
+        return np.unique(self.query_numbers, return_index=True)[1]
 
     @cached_property
-    def is_new(self) -> Array:
-        revisits = which_allowed(self.world, Allowed(ONLY["revisit"]), *self.examples)
-        return ~revisits if self.only != NEW else np.ones(len(revisits), bool)
+    def queries(self) -> Array:
+        """Each query once, in order of number."""
+        return self.examples.queries[self.first_rows]
 
     def ranks(self, model: Model) -> Array:
         ranks = np.empty(len(self.examples.targets), np.int32)
@@ -74,23 +74,38 @@ def _in_time_order(queries: Array) -> list[Array]:
 def make_exam(split: Split, knowledge: Knowledge, part: str) -> Exam:
     """`knowledge` holds the training part, and is extended in place with the held-out history."""
     asked, only = split.queries(part), ONLY[split.only]
+    trained = np.flatnonzero(knowledge.history.log.by_place.size)
     if split.is_pairs:
+        _withhold_untrained(knowledge, trained)
         examples = pair_examples(knowledge, asked, timed=split.time_given)
         cells = knowledge.catalog.sites["cell"]
         here, there = cells[examples.queries["place"]], cells[examples.targets]
         in_region = (here == NO_CELL) | (region_of(here) == there[:, None]).any(axis=1)
-        return Exam(knowledge, asked, examples, only, in_region, np.zeros(0, np.int32))
+        return Exam(knowledge, asked, examples, only, in_region, np.ones(asked.height, bool), np.zeros(0, np.int32))
 
-    parts, trained_places = ("validation", part), len(knowledge.catalog)
+    parts = "validation", part
     knowledge.extend(split.checkins(*parts))
     log = knowledge.history.log
-    # A place that training never saw exists for a query only once someone has checked in there.
-    offered_from = knowledge.catalog.sites["offered_from"][trained_places:]
-    np.maximum(offered_from, log.by_place.items[log.by_place.start[trained_places:]] + 1, out=offered_from)
+    _withhold_untrained(knowledge, trained)
     held_out, events = np.sort(event_numbers(knowledge, split.part(*parts))), event_numbers(knowledge, asked)
     training_ends = int(held_out.min(initial=len(log.events)))
     examples = examples_of(log, events, timed=split.time_given, known_at_least=training_ends)
-    return Exam(knowledge, asked, examples, only, np.ones(len(events), bool), held_out)
+    is_new = np.isin(events, log.first_visits.items)
+    return Exam(knowledge, asked, examples, only, np.ones(len(events), bool), is_new, held_out)
+
+
+def _withhold_untrained(knowledge: Knowledge, trained: Array) -> None:
+    """A place that training never saw exists for a query only once someone has checked in there.
+
+    That holds for a fitted model too, whose places file may have listed it.
+    """
+    start, size, items = knowledge.history.log.by_place
+    offered_from = knowledge.catalog.sites["offered_from"]
+    exists_from = np.full(len(offered_from), NEVER, np.int32)
+    visited = np.flatnonzero(size)
+    exists_from[visited] = items[start[visited]] + 1
+    exists_from[trained] = 0
+    np.maximum(offered_from, exists_from, out=offered_from)
 
 
 def event_numbers(knowledge: Knowledge, visits: pl.DataFrame) -> Array:

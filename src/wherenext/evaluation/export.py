@@ -6,19 +6,21 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
-from wherenext.errors import InputError
+from wherenext.errors import InputError, unknown_name
 from wherenext.evaluation.exam import Exam
-from wherenext.evaluation.outside import public_query
+from wherenext.evaluation.outside import public_queries
 from wherenext.evaluation.split import Split
 from wherenext.evaluation.stage import Stage
 from wherenext.files import OWNER_ONLY, PathLike, replacing
-from wherenext.tables import write_frames
+from wherenext.tables import spreadsheet_safe, write_frames
 
 TABLES = "train", "validation", "test", "validation_queries", "queries", "places", "friends"
 
 
 def split_files(folder: PathLike, form: str) -> list[Path]:
     """Make the folder, and name what goes in it."""
+    if form not in ("csv", "parquet"):
+        raise unknown_name("format", form, ("csv", "parquet"))
     folder = Path(folder).expanduser()
     try:
         folder.mkdir(parents=True, exist_ok=True)
@@ -38,6 +40,8 @@ def save_split(split: Split, folder: PathLike, form: str) -> dict[str, object]:
     for path, frame in zip(paths, frames, strict=True):
         write_frames(path, [frame], OWNER_ONLY)
     description = split.describe() | {"queries": queries.height, "files": [path.name for path in paths]}
+    ids = pl.concat([places["place"], split.rows["user"].unique()]).to_frame("id")
+    description["escaped_ids"] = int((spreadsheet_safe(ids)["id"] != ids["id"]).sum()) if form == "csv" else 0
     with replacing(description_path) as draft:
         draft.write_text(json.dumps(description, indent=2) + "\n", "utf-8")
     return description
@@ -45,16 +49,16 @@ def save_split(split: Split, folder: PathLike, form: str) -> dict[str, object]:
 
 def _rows(split: Split, part: str) -> pl.DataFrame:
     """Held-out check-ins are numbered in order of time, so that each query can say how many it may see."""
-    rows = split.rows.drop("asked", "since_offset", strict=False)
+    rows = split.rows
     if part != "train" and not split.is_pairs:
-        rows = split.part("validation", "test").drop("asked").with_row_index("held_out_row")
+        rows = split.part("validation", "test").with_row_index("held_out_row")
     local = (pl.col("time") + pl.duration(seconds="utc_offset")).dt.replace_time_zone(None)
-    rows = rows.filter(pl.col("part") == part).with_columns(wall_clock=local).drop("part", "utc_offset")
+    rows = rows.filter(pl.col("part") == part).with_columns(wall_clock=local).drop("part", "asked")
     return rows.join(split.source.places.select("place", "lat", "lon", "category"), on="place", maintain_order="left")
 
 
 def _queries(split: Split, exam: Exam) -> pl.DataFrame:
-    asked = [public_query(exam, query, split.only) for query in exam.queries]
+    asked = public_queries(exam, split.only)
     columns = {
         "user": [query.user for query in asked],
         "place": [query.place for query in asked],

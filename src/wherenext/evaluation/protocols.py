@@ -94,6 +94,8 @@ def _trajectory(checkins: Checkins, rows: _Filtering, rules: TrajectoryRules) ->
         starts = rows.rows.with_columns(trajectory=(rules.gap_hours < _GAP_HOURS).fill_null(True))
         rows.rows = starts.with_columns(pl.col("trajectory").cum_sum().over("user"))
         rows.keep("no lone check-ins", pl.len().over("user", "trajectory") > 1)
+    if rows.rows["trajectory"].has_nulls():
+        raise InputError("Only some check-ins have a trajectory. Give each one, or leave the column out everywhere.")
     is_last = _SHARE.over("user", "trajectory") == 1
     in_training = _IS_TRAIN.any().over("user") & _IS_TRAIN.any().over("place")
     return rows.divided(_SHARE).with_columns(asked=is_last & in_training)
@@ -103,6 +105,9 @@ def _ltscr(checkins: Checkins, rows: _Filtering, rules: LtscrRules) -> pl.DataFr
     before = {"at": "place", "since": "time", "since_offset": "utc_offset"}
     rows.rows = rows.rows.with_columns(**{name: pl.col(column).shift().over("user") for name, column in before.items()})
     is_move = (rules.window_hours >= _GAP_HOURS) & (pl.col("at") != pl.col("place"))
+    if "part" in rows.rows.columns:  # A pair that starts in a later part would show a held-out check-in.
+        lateness = pl.col("part").replace_strict(PARTS, range(len(PARTS)))
+        is_move &= lateness >= lateness.shift().over("user")
     rows.keep(f"pairs within {rules.window_hours:g} h", is_move)
     if "part" not in rows.rows.columns:
         name = f"users with {rules.min_user_pairs} pairs, places in {rules.min_place_pairs}"
@@ -112,7 +117,9 @@ def _ltscr(checkins: Checkins, rows: _Filtering, rules: LtscrRules) -> pl.DataFr
     train = rows.rows.filter(_IS_TRAIN)
     visited = pl.concat([train.select("user", "place"), train.select("user", place="at")]).unique()
     marked = rows.rows.join(visited.with_columns(seen=True), on=["user", "place"], how="left", maintain_order="left")
-    return marked.with_columns(asked=pl.col("seen").is_null()).drop("seen")
+    users, places = visited["user"].implode(), visited["place"].implode()
+    in_training = pl.col("user").is_in(users) & pl.col("at").is_in(places) & pl.col("place").is_in(places)
+    return marked.with_columns(asked=pl.col("seen").is_null() & in_training).drop("seen")
 
 
 def _stable_core(pairs: pl.DataFrame, rules: LtscrRules) -> pl.DataFrame:

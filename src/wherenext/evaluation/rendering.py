@@ -34,7 +34,22 @@ def caption(summary: dict[str, Any]) -> str:
         f"Protocol {summary['protocol']}, {summary['part']} part: {summary['queries']:,} queries by "
         f"{summary['users']:,} users, only={summary['only']}, time of the next visit "
         f"{'given' if summary['time_given'] else 'hidden'}, {seeds} seed{'s' * (seeds > 1)}."
-    )
+    ) + "".join(f" {note}" for note in summary["notes"])
+
+
+def remarks(summary: dict[str, Any]) -> list[str]:
+    """What a reader should know of each model's answers before trusting its figures."""
+    meanings = {
+        "unlearned_queries": "queries got the fallback, as it had not learned the user",
+        "unanswered_queries": "queries had no answer, and count as misses",
+        "unknown_places": "places in its answers are not in the split, and were passed over",
+    }
+    return [
+        f"{result['model']}: {result[count]:,} {meaning}."
+        for result in summary["results"]
+        for count, meaning in meanings.items()
+        if result[count]
+    ]
 
 
 def sheets(summary: dict[str, Any]) -> list[Sheet]:
@@ -75,18 +90,20 @@ def _figure(value: float) -> str:
     return f"{value:.3f}"
 
 
+def _one_line(cell: str) -> str:
+    return re.sub(r"[\s\x00-\x1f\x7f-\x9f]+", " ", cell).strip()
+
+
 def markdown_table(sheet: Sheet) -> str:
     def line(cells: list[str]) -> str:
-        return (
-            "| " + " | ".join(re.sub(r"([\\`*_\[\]<>|&~$!])", r"\\\1", " ".join(cell.split())) for cell in cells) + " |"
-        )
+        return "| " + " | ".join(re.sub(r"([\\`*_\[\]<>|&~$!])", r"\\\1", _one_line(cell)) for cell in cells) + " |"
 
     return "\n".join([line(sheet.headers), "|---" + "|--:" * (len(sheet.headers) - 1) + "|", *map(line, sheet.rows)])
 
 
 def _latex_table(sheet: Sheet, note: str) -> str:
     def line(cells: list[str]) -> str:
-        return " & ".join(" ".join(cell.split()).translate(_LATEX) for cell in cells) + r" \\"
+        return " & ".join(_one_line(cell).translate(_LATEX) for cell in cells) + r" \\"
 
     return "\n".join(
         [

@@ -79,7 +79,18 @@ class Split:
         """The protocol, its rules, and what each step kept."""
         steps = [*self.steps, *(step(name, self.part(name)) for name in PARTS)]
         chosen = {"protocol": self.protocol, "only": self.only, "time_given": self.time_given, "rules": self.rules}
-        return chosen | {"steps": [each._asdict() for each in steps]}
+        return chosen | {"steps": [each._asdict() for each in steps], "notes": self.notes()}
+
+    def notes(self) -> list[str]:
+        """Only a ready-made split can put a person's training after their queries, where time order is promised."""
+        training_ends = pl.col("time").filter(pl.col("part") == "train").max().over("user")
+        is_early = pl.col("asked") & (pl.col("part") != "train") & (pl.col("time") < training_ends)
+        if self.is_pairs or not (early := self.rows.filter(is_early).height):
+            return []
+        return [
+            f"The parts overlap in time: {early:,} held-out queries come before training check-ins by the same user, "
+            "so a model that learns has seen their future."
+        ]
 
     def fingerprint(self) -> str:
         """Differs if anything that training or validation can see differs."""

@@ -67,8 +67,12 @@ class Stage:
                 f"{name} learns from check-ins in order of time, which the {self.split.protocol} protocol shuffles. "
                 'For new places, use the temporal protocol with only="new".'
             )
-        shared = {key: value for key, value in self.split.rules.items() if key in entry.family.Settings.model_fields}
-        return entry.settings(shared | dict(values))
+        return entry.settings(self.rules_for(name) | dict(values))
+
+    def rules_for(self, name: str) -> dict[str, Any]:
+        """The protocol's rules that are also settings of this model."""
+        fields = entry_of(name).family.Settings.model_fields
+        return {key: value for key, value in self.split.rules.items() if key in fields}
 
     def fit(
         self, name: str, settings: Mapping[str, Any], seed: int, progress: Progress = silent

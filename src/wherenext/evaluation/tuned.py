@@ -20,6 +20,7 @@ class Tuned(BaseModel):
 
     model: str
     settings: dict[str, Any]
+    rules: dict[str, Any] = {}  # settings that the protocol set; `fit` has no protocol, so it takes them from here
     metric: str = ""
     value: float | None = None
     search: dict[str, Any] = {}  # what a resumed search must have in common with this one
@@ -43,4 +44,4 @@ class Tuned(BaseModel):
 
 def read_tuned(path: PathLike) -> tuple[str, dict[str, Any]]:
     tuned = Tuned.read(path)
-    return tuned.model, tuned.settings
+    return tuned.model, tuned.rules | tuned.settings

@@ -52,14 +52,15 @@ def tune(
         if not isinstance(count, int) or not 1 <= count <= MAX_TRIALS:
             raise InputError(f"{name} must be a whole number from 1 to {MAX_TRIALS:,}, not {count!r}.")
     _cut_off(metric)
-    stage, fixed, seed = Stage(as_split(checkins, protocol, options)), dict(settings or {}), checked_seed(seed)
-    stage.settings(model, fixed)
+    stage, seed = Stage(as_split(checkins, protocol, options)), checked_seed(seed)
+    fixed = _typed(stage, model, settings or {})
     stage.exam("validation")
     points = _grid_points(stage, model, fixed, grid) if grid else None
     space = {name: values for name, values in entry_of(model).space.items() if name not in fixed}
     count = len(points) if points else trials if space else 1
     search = {"data": stage.split.fingerprint(), "fixed": fixed, "grid": points, "seed": seed, "at_once": at_once}
-    tuned = _resumed(Tuned(model=model.lower(), settings=fixed, metric=metric, search=search), out)
+    fresh = Tuned(model=model.lower(), settings=fixed, rules=stage.rules_for(model), metric=metric, search=search)
+    tuned = _resumed(fresh, out)
 
     with reporting(progress) as report, open_workers(ray, stage) as workers:
         while (done := len(tuned.trials)) < count:
@@ -75,6 +76,12 @@ def tune(
     if tuned.value is None:
         raise TrainingError(f"No trial could be trained. The first said: {tuned.trials[0].problem}")
     return tuned
+
+
+def _typed(stage: Stage, model: str, values: Mapping[str, Any]) -> dict[str, Any]:
+    """As the model reads them, so that "32" and 32 are one search."""
+    parsed = stage.settings(model, values)
+    return {name: getattr(parsed, name, value) for name, value in values.items()}
 
 
 def _try(stage: Stage, model: str, settings: dict[str, Any], metric: str, seed: int) -> Trial:
@@ -105,13 +112,12 @@ def _grid_points(stage: Stage, model: str, fixed: dict[str, Any], grid: Mapping[
     for values in itertools.product(*axes.values()):
         pairs = [(name, repr(value)) for name, value in zip(axes, values, strict=True)]
         try:
-            parsed = stage.settings(model, fixed | dict(zip(axes, values, strict=True)))
+            points.append(_typed(stage, model, fixed | dict(zip(axes, values, strict=True))))
         except InputError as problem:
             problems.update(dict.fromkeys(pairs, problem))
         else:
             usable.update(pairs)
-            points.append({name: getattr(parsed, name, value) for name, value in zip(axes, values, strict=True)})
-    for pair in problems.keys() - usable:
+    for pair in sorted(problems.keys() - usable):
         raise problems[pair]
     return points
 

@@ -7,6 +7,7 @@ from itertools import pairwise
 
 import numpy as np
 
+from wherenext.errors import InputError
 from wherenext.evaluation.rendering import caption
 from wherenext.evaluation.stage import Stage
 from wherenext.experiments.findings import Chart, Finding, by_cut_off, by_eye, figures, leads, levels_off, listed, swept
@@ -22,6 +23,8 @@ _TIMED_EPOCHS = 40
 
 
 def run(study: Study) -> Iterator[Finding]:
+    if not study.checkins.places["lat"].count():
+        raise InputError("Its models rank within a region, and these places have no coordinates.")
     yield from _comparison(study)
     yield _dimensions(study)
     yield _weights(study)
@@ -30,11 +33,15 @@ def run(study: Study) -> Iterator[Finding]:
 
 def _comparison(study: Study) -> Iterator[Finding]:
     main = study.compare(study.each_tuned(["popular", "popular-lr", "pmf-lr", "crm", *_ABLATION, "frequent", "nearby"]))
+    social, *additions = (leads(main, model, before, "recall@5") for before, model in pairwise(_ABLATION))
+    if study.checkins.friends.is_empty():
+        social = replace(social, measured="the data have no friendships", verdict="cannot be tested")
     claims = [
         leads(main, "ltscr", "fpmc-lr", "precision@5", "+54.9% on Gowalla"),
         leads(main, "popular-lr", "popular", "recall@5"),
         leads(main, "pmf-lr", "popular-lr", "recall@5", tie=True),
-        *(leads(main, model, before, "recall@5") for before, model in pairwise(_ABLATION)),
+        social,
+        *additions,
     ]
     mrr, recall, summary = figures(main, "user_mrr"), figures(main, "recall@5"), main.as_dict()
     charts = [
@@ -82,13 +89,14 @@ def _weights(study: Study) -> Finding:
     best, without = values[points[alpha, beta]], max(values[points[alpha, 0]] for alpha in _SHARES)
     pulls = [values[f"pull {pull}"] for pull in _PULLS]
     charts.append(Chart("Recall@5 by σ = γ", "σ and γ", "Recall@5", list(map(str, _PULLS)), {"ltscr": pulls}))
+    pulled = "γ (with no friendships, σ does nothing) helps" if study.checkins.friends.is_empty() else "σ and γ help"
     claims = [
         by_eye(
             "β matters little",
             f"best Recall@5 {best:.3f} at α {alpha}, β {beta}; {without:.3f} with β 0",
             best - without < 0.02,
         ),
-        by_eye("σ and γ help from 1 upward", f"Recall@5 {listed(pulls)} at {_PULLS}", min(pulls[2:4]) > pulls[0]),
+        by_eye(f"{pulled} from 1 upward", f"Recall@5 {listed(pulls)} at {_PULLS}", min(pulls[2:4]) > pulls[0]),
     ]
     return Finding("LTSCR's weights", "On validation, as in the paper.", charts, claims)
 
@@ -107,7 +115,7 @@ def _cost(study: Study) -> Finding:
     growth, power = np.mean(paper[-5:]) / paper[0], np.polyfit(np.log1p(sizes), np.log(by_size), 1)[0]
     claims = [
         by_eye(
-            "a late epoch costs about twice an early one",
+            "a late epoch costs at most about twice an early one",
             f"epoch {_TIMED_EPOCHS} costs {growth:.1f}× epoch 2",
             growth < 2.5,
         ),

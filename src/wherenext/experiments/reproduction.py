@@ -4,7 +4,9 @@ from dataclasses import asdict, dataclass
 from typing import Any
 
 from wherenext.analysis.page import Section, label, write_page
-from wherenext.errors import InputError, unknown_name
+from wherenext.cluster import open_workers
+from wherenext.errors import InputError, TrainingError, unknown_name
+from wherenext.evaluation.evaluate import check_seeds
 from wherenext.evaluation.rendering import sheets
 from wherenext.experiments import ltscr, meap_t
 from wherenext.experiments.findings import Chart, Finding
@@ -21,6 +23,7 @@ _GOWALLA_RULES = {"place_visitors_above": 15, "user_places_above": 20}
 class Reproduction:
     findings: list[Finding]
     settings: dict[str, Any]
+    trials: int = 0
 
     def as_dict(self) -> dict[str, Any]:
         return asdict(self)
@@ -28,7 +31,9 @@ class Reproduction:
     def save(self, path: PathLike) -> None:
         """Write one HTML page that needs no network."""
         sections = [section for finding in self.findings for section in _sections(finding)]
-        write_page(path, "MEAP-T and LTSCR, rerun", sections, "Each claim of the papers beside what was measured here.")
+        origin = f"on these data, with {self.trials:,} trials each" if self.trials else "on the New York sets"
+        lead = f"Each claim of the papers beside what was measured here. The models' settings were tuned {origin}."
+        write_page(path, "MEAP-T and LTSCR, rerun", sections, lead)
 
 
 def reproduce(
@@ -48,30 +53,36 @@ def reproduce(
     """
     if paper not in _PAPERS:
         raise unknown_name("paper", paper, _PAPERS)
+    check_seeds(seeds)
+    if not isinstance(trials, int) or trials < 0:
+        raise InputError(f"trials must be a whole number of zero or more, not {trials!r}.")
     first, other = as_checkins(checkins), None if second is None else as_checkins(second)
     first_name = "the check-ins" if other is None else "the first set"
-    plans = [("meap-t", "meap-t", first_name, first, {})]
+    plans = [("meap-t", "meap-t", first_name, first, dict[str, int]())]
     if other is not None:
         plans.append(("meap-t", "meap-t-second", "the second set", other, _GOWALLA_RULES))
     plans.append(("ltscr", "ltscr", first_name if other is None else "the second set", other or first, {}))
 
     findings, settings = list[Finding](), {}
-    with reporting(progress) as report:
+    # One connection serves every comparison, and a fault in it is not taken for a fault of the data.
+    with open_workers(ray, None), reporting(progress) as report:
         for protocol, key, name, data, rules in plans:
             if paper not in ("both", protocol):
                 continue
             ks, metric = ((5, 10, 15, 20), "recall@10") if protocol == "meap-t" else ((1, 5, 10, 20), "recall@5")
             study = Study(name, data, protocol, stored_settings(key), ks, metric, seeds, ray, report, dict(rules))
+            before = len(findings)
             try:
                 if trials:
                     study.retune(trials)
                 settings[key] = study.settings
                 findings.extend((meap_t if protocol == "meap-t" else ltscr).run(study))
-            except InputError as reason:
-                findings.append(Finding(f"Left out: {protocol.upper()} on {name}", str(reason)))
+            except (InputError, TrainingError) as reason:
+                rest = "the rest of " if len(findings) > before else ""
+                findings.append(Finding(f"Left out: {rest}{protocol.upper()} on {name}", str(reason)))
     if not any(finding.claims for finding in findings):
         raise InputError(" ".join(f"{finding.title}. {finding.text}" for finding in findings))
-    return Reproduction(findings, settings)
+    return Reproduction(findings, settings, trials)
 
 
 def _sections(finding: Finding) -> list[Section]:

@@ -1,0 +1,70 @@
+"""Read the answers of a model that ran elsewhere."""
+
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+import numpy as np
+import polars as pl
+
+from wherenext.data.cells import read_ids, read_numbers
+from wherenext.data.columns import TableKind
+from wherenext.data.kinds import CHECKINS
+from wherenext.data.table import Source, read_table
+from wherenext.evaluation.exam import Exam
+from wherenext.evaluation.outside import Answer
+from wherenext.history.log import NONE
+from wherenext.jit import Array
+from wherenext.recommender.knowledge import positions
+
+# Usual names too: a score under another header would be passed over, and the rows taken in their order.
+_PREDICTIONS = TableKind(
+    "predictions",
+    required=("query", "place"),
+    names={
+        "query": "queryid qid",
+        "place": CHECKINS.names["place"],
+        "score": "scores probability prob logit prediction",
+        "rank": "ranks ranking position",
+        "user": CHECKINS.names["user"],
+    },
+)
+
+
+class Predictions(NamedTuple):
+    """A file or frame of answers to the queries that `Split.save` wrote."""
+
+    source: Any
+    name: str | None = None
+
+
+def read_predictions(source: Source, exam: Exam) -> Iterator[Answer]:
+    """Rows of query and place, with a score, or else a rank, or else in order of merit.
+
+    Beside a score a rank is not read, since it would settle ties that must count against the model.
+    """
+    table, count = read_table(source, _PREDICTIONS), len(exam.queries)
+    numbers = read_numbers(table, "query")
+    is_stray = (numbers.is_null() | ~numbers.is_between(0, count - 1) | (numbers % 1 != 0)).fill_null(True)
+    table.refuse("query", is_stray, f"a query from 0 to {count - 1}", "Use the options that `split` was given.")
+    numbers = numbers.cast(pl.Int64)
+    if "user" in table:
+        users = _indices(read_ids(table, "user"), exam.knowledge.user_ids)
+        differs = pl.Series(users != exam.queries["user"][numbers.to_numpy()])
+        table.refuse("user", differs, "that query's user", "Use the options that `split` was given.")
+    merit = -np.arange(table.frame.height, dtype=float)
+    for column, sign in ("rank", -1), ("score", 1):
+        if column in table:
+            values = read_numbers(table, column)
+            table.refuse(column, values.is_null(), "a number", "Give every row one.")
+            merit = sign * values.to_numpy().astype(float)
+    places = _indices(read_ids(table, "place"), exam.knowledge.catalog.ids)
+    order = np.argsort(numbers.to_numpy(), kind="stable")
+    answered, starts = np.unique(numbers.to_numpy()[order], return_index=True)
+    for number, rows in zip(answered.tolist(), np.split(order, starts[1:]), strict=True):
+        yield number, places[rows], merit[rows]
+
+
+def _indices(ids: pl.Series, known: Any) -> Array:
+    """An id may still have the apostrophe that kept it from being a formula in the files that `split` wrote."""
+    found = positions(ids, known)
+    return np.where(found != NONE, found, positions(ids.str.strip_prefix("'"), known))
