@@ -1,0 +1,203 @@
+"""Fitted models, models of one's own and files of predictions meet the same exam as a model given by name."""
+
+import json
+import stat
+import subprocess
+import sys
+from dataclasses import replace
+from datetime import datetime, timedelta
+from pathlib import Path
+
+import polars as pl
+import pytest
+from polars.testing import assert_frame_equal
+
+import wherenext as wn
+from tests.evaluation.helpers import QUICK, Fixed, OwnFrequent, checkins_of, ranks_of
+from wherenext.evaluation.stage import Stage
+
+CASES = [{}, {"time_given": True}, {"only": "new"}, {"protocol": "trajectory"}, {"protocol": "ltscr"}]
+
+
+def predictions_from_files(folder):
+    """`frequent`, from nothing but what `split` wrote."""
+
+    def read(name):
+        return pl.read_csv(folder / f"{name}.csv", infer_schema=False)
+
+    model, train, seen, rows = OwnFrequent(), read("train"), 0, []
+    starts = [train.select("user", place="at", time="since")] if "at" in train.columns else []
+    model.fit(wn.read_checkins(pl.concat([train.select("user", "place", "time"), *starts])))
+    held_out = pl.concat([read("validation"), read("test")])
+    for query in read("queries").sort(pl.col("held_out_known").cast(int)).iter_rows(named=True):
+        for row in held_out[seen : (seen := int(query["held_out_known"]))].iter_rows(named=True):
+            model.observe(row["user"], row["place"], None)
+        scores = model.recommend(wn.Query(query["user"], None, None, None, "any"))
+        rows += [(query["query"], query["user"], *scored) for scored in scores.items()]
+    return pl.DataFrame(rows, ["query", "user", "place", "score"], orient="row")
+
+
+@pytest.mark.parametrize("options", CASES, ids=str)
+def test_every_form_of_frequent_gives_the_same_ranks(town, tmp_path, options):
+    split = wn.split(town, max_queries=60, **options)
+    split.save(tmp_path)
+    predictions_from_files(tmp_path).sample(fraction=1, shuffle=True, seed=0).write_csv(tmp_path / "file.csv")
+    models = ["frequent", OwnFrequent(), wn.Predictions(tmp_path / "file.csv"), wn.fit(split.train, "frequent")]
+    comparison = wn.compare(split, models)
+    assert [result["model"] for result in comparison.results] == ["frequent", "own", "file", "frequent (2)"]
+    assert any(ranks_of(comparison, "frequent"))
+    for label in "own", "file", "frequent (2)":
+        assert ranks_of(comparison, label) == ranks_of(comparison, "frequent"), label
+    assert comparison.table["coverage@10"].n_unique() == 1
+
+
+@pytest.mark.parametrize("time_given", [False, True])
+def test_an_own_model_is_shown_the_past_alone(village, time_given):
+    log = []
+
+    class Witness:
+        def observe(self, *checkin):
+            log.append(checkin)
+
+        def recommend(self, query):
+            log.append(query)
+            return []
+
+    split = wn.split(village, time_given=time_given)
+    assert wn.compare(split, Witness).results[0]["unanswered_queries"] == split.queries("test").height
+    latest = training_ends = split.train.visits["time"].max()
+    for entry in log:
+        if not isinstance(entry, wn.Query):
+            assert entry[2] >= latest
+            latest = entry[2]
+        elif time_given:
+            assert entry.since <= latest <= entry.time
+        else:
+            assert (entry.time, latest) == (None, max(entry.since, training_ends))
+    local = {time + timedelta(seconds=offset) for time, offset in village.visits["time", "utc_offset"].iter_rows()}
+    assert latest + latest.utcoffset() in local
+
+
+def test_each_seed_trains_a_fresh_copy(village):
+    seeds = []
+
+    class Seeded(OwnFrequent):
+        seed = None
+
+        def fit(self, train):
+            seeds.append((self.seed, hasattr(self, "trails")))
+            super().fit(train)
+
+    assert wn.evaluate(village, [Seeded(), OwnFrequent()], seed=5, seeds=2)["seeds"].to_list() == [2, 1]
+    assert seeds == [(5, False), (6, False)]
+
+
+@pytest.mark.parametrize("answer", [None, "p", {"p"}, {"p": "high"}, {"p": None}, {"p": float("nan")}, ["nowhere"]])
+def test_an_answer_that_ranks_nothing_is_refused(village, answer):
+    with pytest.raises(wn.InputError, match=r"recommend must|not a number|none of its places"):
+        wn.compare(village, Fixed(answer))
+
+
+@pytest.mark.parametrize("protocol", ["temporal", "meap-t", "ltscr"])
+def test_a_fitted_model_gives_the_figures_of_its_name(town, tmp_path, protocol):
+    split = wn.split(town, protocol)
+    stage = Stage(split)
+    model, report = stage.fit("fpmc", QUICK, 0)
+    wn.Recommender("fpmc", model, stage.training, report).save(tmp_path / "model")
+    # Its places file lists places that only the future visits.
+    nearby = wn.fit(replace(split.train, places=town.places), "nearby")
+    comparison = wn.compare(split, [("fpmc", QUICK), wn.load(tmp_path / "model"), "nearby", nearby])
+    for name in "fpmc", "nearby":
+        assert ranks_of(comparison, name) == ranks_of(comparison, f"{name} (2)")
+    assert sum(nearby.history(user).height for user in nearby.users) == len(split.train)
+
+
+def test_a_fitted_model_that_knows_more_than_training_is_refused(village):
+    with pytest.raises(wn.InputError, match="already seen 301 of the held-out"):
+        wn.compare(village, wn.fit(village, "frequent"))
+    shifted = replace(village, visits=village.visits.with_columns(pl.col("time") + timedelta(seconds=1)))
+    with pytest.raises(wn.InputError, match="not in the training part"):
+        wn.compare(village, wn.fit(shifted, "frequent"))
+
+
+@pytest.mark.parametrize("form", ["csv", "parquet"])
+@pytest.mark.parametrize("placed", [True, False])
+def test_the_files_read_back_with_their_local_times(village, tmp_path, form, placed):
+    frame = (village.frame if placed else village.frame.drop("lat", "lon")).with_columns(utc_offset=-210)
+    split = wn.split(frame)
+    split.save(tmp_path, form)
+    for part in "train", "validation", "test":
+        path = tmp_path / f"{part}.{form}"
+        assert_frame_equal(wn.read_checkins(path).visits, split.checkins(part).visits)
+        assert_frame_equal(wn.read_checkins(path).frame, split.checkins(part).frame)
+        assert stat.S_IMODE(path.stat().st_mode) == 0o600
+
+
+@pytest.mark.parametrize("protocol", ["temporal", "ltscr"])
+def test_queries_give_the_time_only_when_the_protocol_does(town, tmp_path, protocol):
+    for time_given in False, True:
+        split = wn.split(town, protocol, time_given=time_given)
+        asked = split.queries("test").unique("query").sort("query")
+        split.save(tmp_path)
+        queries = pl.read_csv(tmp_path / "queries.csv")
+        assert queries.columns == ["query", "user", "place", "since", "time", "held_out_known"]
+        times = [time and datetime.fromisoformat(time) for time in queries["time"]]
+        assert times == [time if time_given else None for time in asked["time"]]
+        if protocol == "ltscr":
+            assert list(map(datetime.fromisoformat, queries["since"])) == asked["since"].to_list()
+
+
+@pytest.fixture
+def small():
+    parts = {"train": [("a", place, hour) for hour, place in enumerate(["x", "y", "=z"])]}
+    parts |= {"validation": [("a", "x", 4)], "test": [("a", "y", 5), ("a", "=z", 6)]}
+    return wn.split({name: checkins_of(rows) for name, rows in parts.items()})
+
+
+@pytest.mark.parametrize(
+    ("text", "ranks"),
+    [
+        ("query,place\n0,x\n1,=z\n0,y\n", [2, 1]),
+        ("query,place,rank\n0,x,2\n0,y,1\n", [1, None]),
+        ("query,place,rank,score\n0,y,1,5\n0,x,2,5\n1,'=z,1,-inf\n", [2, 1]),
+        ("Query ID;POI;Probability\n0;x;0,1\n0;y;0,9\n", [1, None]),
+        ("query,place,score\n0,nowhere,9\n0,x,1\n0,x,3\n0,x,4\n0,y,2\n", [2, None]),
+    ],
+)
+def test_forms_of_predictions(small, tmp_path, text, ranks):
+    (tmp_path / "p.csv").write_text(text)
+    assert ranks_of(wn.compare(small, wn.Predictions(tmp_path / "p.csv")), "p") == ranks
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("query,place\n0,x\n2,x\n", "line 3.*a query from 0 to 1"),
+        ("query,place\n0.5,x\n", "a query from 0 to 1"),
+        ("query,place,user\n0,x,b\n", "that query's user"),
+        ("query,place,score\n0,x,1\n0,y,nan\n", "line 3.*a number"),
+        ("query,place\n0,17\n", "none of its places"),
+        ("query,score\n0,1\n", "place"),
+    ],
+)
+def test_faulty_predictions(small, tmp_path, text, message):
+    (tmp_path / "p.csv").write_text(text)
+    with pytest.raises(wn.InputError, match=message):
+        wn.compare(small, wn.Predictions(tmp_path / "p.csv"))
+
+
+def test_the_command_line_says_what_it_changed_and_passed_over(command, village):
+    village.frame.with_columns(place="@" + pl.col("place")).write_csv("visits.csv")
+    printed = command("split visits.csv --out parts --json")
+    assert json.loads(printed.out)["escaped_ids"] == village.visits["place"].n_unique()
+    assert "after an apostrophe" in printed.err
+    Path("p.csv").write_text(f"query,place\n0,'@{village.visits['place'][0]}\n0,nowhere\n")
+    printed = command("evaluate visits.csv --predictions p.csv")
+    assert "p: 150 queries had no answer" in printed.err
+    assert "p: 1 places in its answers" in printed.err
+
+
+@pytest.mark.parametrize(("name", "label"), [("own_model", "same time of day"), ("outside_model", "own-counts")])
+def test_examples_run(tmp_path, name, label):
+    script = Path(__file__).parents[2] / "examples" / f"{name}.py"
+    assert label in subprocess.check_output([sys.executable, script], cwd=tmp_path, text=True)
