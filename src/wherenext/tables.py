@@ -11,7 +11,7 @@ from wherenext.files import PathLike, replacing
 if TYPE_CHECKING:
     import polars as pl
 
-_FORMULA = r"^\s*[=+\-@]|^[\t\r]"
+_FORMULA = r"^'*\s*[=+\-@]|^[\t\r]"
 _NUMBER = r"^-\d+(\.\d+)?$"
 
 

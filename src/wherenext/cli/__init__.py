@@ -1,7 +1,9 @@
 """The command line. Commands import what they need when they run, so that `--help` is quick."""
 
+import io
 import os
 import sys
+import warnings
 from typing import Annotated
 
 import typer
@@ -60,6 +62,9 @@ def _wherenext(
 def main() -> None:
     # Products run in blocks on wherenext's own threads, so a pool of BLAS threads would only slow the start.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    warnings.showwarning = lambda message, *_, **__: tell(str(message))
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         app(prog_name="wherenext")
     except WherenextError as error:

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Option
 
-from wherenext.cli.options import Json, Ray
+from wherenext.cli.options import Columns, Json, Ray, parse_pairs
 from wherenext.cli.output import print_json, print_table, say, tell
 from wherenext.errors import InputError
 from wherenext.files import OWNER_ONLY, check_output
@@ -33,6 +33,7 @@ def recommend(
     queries: Annotated[Path | None, Option("--queries", help="A file of user[, at, time, since].")] = None,
     all_users: Annotated[bool, Option("--all-users", help="Answer for everyone, at --time if given.")] = False,
     out: Annotated[Path | None, Option("--out", help="A .csv, .tsv or .parquet file for many answers.")] = None,
+    column: Columns = None,
     ray: Ray = None,
     as_json: Json = False,
 ) -> None:
@@ -58,7 +59,11 @@ def recommend(
     filters |= {"categories": category or None, "exclude": exclude or None}
     if out is not None:
         asked = queries or _same_question(fitted, user, at=at, time=time, since=since)
-        rows = write_frames(out, fitted.recommend_batches(asked, k, ray=ray, **filters), OWNER_ONLY)
+        rows = write_frames(
+            out,
+            fitted.recommend_batches(asked, k, columns=parse_pairs("--column", column), ray=ray, **filters),
+            OWNER_ONLY,
+        )
         print_json({"out": str(out), "rows": rows}) if as_json else say(f"Wrote {rows:,} rows to {out}.")
         return
     assert user is not None

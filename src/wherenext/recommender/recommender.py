@@ -1,7 +1,7 @@
 """A fitted model with its live history: the object that `fit` and `load` return."""
 
 import math
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from datetime import datetime
 from itertools import compress, islice
 from typing import TYPE_CHECKING, Any
@@ -109,13 +109,14 @@ class Recommender(LiveHistory):
         within_km: float | None = None,
         categories: Iterable[str] | None = None,
         exclude: Iterable[Id] | None = None,
+        columns: Mapping[str, Any] | None = None,
         ray: str | None = None,
     ) -> Iterator["pl.DataFrame"]:
         """`recommend_many` in pieces, for answers too large to hold. `ray` is the address of a cluster to work on."""
         from wherenext.data.queries import read_queries
         from wherenext.recommender.frames import questions_of
 
-        k, asked = checked_k(k), read_queries(queries, clock=self._knowledge.clock)
+        k, asked = checked_k(k), read_queries(queries, clock=self._knowledge.clock, columns=columns)
         filters = only, near, within_km, as_list(categories), as_list(exclude)
         with self._lock:
             questions = questions_of(self._knowledge, asked)
