@@ -8,12 +8,14 @@ from wherenext.history.lists import listed
 from wherenext.history.log import NONE
 from wherenext.history.queries import SLOTS
 from wherenext.jit import Array, step, tight
+from wherenext.models.lanes import prefetch, stored, summed
 from wherenext.models.neighbours import Circles
-from wherenext.models.sampling import Negatives, draw_below, draw_negative, has_pair
+from wherenext.models.sampling import Negatives, draw_below, has_pair
 from wherenext.models.steps import Table, bpr_weight, descend, dot
 
 WARP, BPR, SQUARED = range(3)
 LOSSES = {"warp": WARP, "bpr": BPR, "squared": SQUARED}
+_AHEAD = 2  # samples
 
 
 class Factors(NamedTuple):
@@ -39,31 +41,49 @@ class Objective(NamedTuple):
     smoothing: Array  # [user, t]: γ times the similarity of slots t and t + 1; empty for none
 
 
-@step
-def _add(total: Array, scale: float, vector: Array) -> None:
-    for axis in range(len(total)):
-        total[axis] += np.float32(scale) * vector[axis]
+@stored
+def _add(total: Any, scale: Any, vector: Any) -> Any:
+    return total + scale * vector
 
 
-@step
-def _assign(out: Array, scale: float, vector: Array) -> None:
-    for axis in range(len(out)):
-        out[axis] = np.float32(scale) * vector[axis]
+@stored
+def _assign(out: Any, scale: Any, vector: Any) -> Any:
+    return scale * vector
+
+
+@stored
+def _contrast(out: Any, push: Any, negative: Any, pull: Any, target: Any) -> Any:
+    return push * negative - pull * target
+
+
+@stored
+def _add_pull(slope: Any, strength: Any, own: Any, other: Any) -> Any:
+    return slope + strength * (own - other)
+
+
+@summed
+def _two_dots(taste: Any, place: Any, origin: Any, arrival: Any) -> Any:
+    return taste * place + origin * arrival
 
 
 @step
 def _score(factors: Factors, taste: Array, origin: Array, popularity_share: float, slot: int, place: int) -> float:
-    score = dot(taste, factors.place.rows[place]) + dot(origin, factors.arrival.rows[place])
+    vector = factors.place.rows[place]
+    score = _two_dots(taste, vector, origin, factors.arrival.rows[place]) if len(origin) else dot(taste, vector)
     if len(factors.slot_popularity.rows):
         score += popularity_share * factors.slot_popularity.rows[place * SLOTS + slot, 0]
-    return score  # type: ignore[return-value]
+    return score
 
 
 @tight
-def learn_factors(factors: Factors, objective: Objective, samples: Array, state: Array, scratch: Array) -> None:
+def learn_factors(
+    factors: Factors, objective: Objective, samples: Array, drawn: Array, state: Array, scratch: Array
+) -> None:
+    """`drawn` holds each sample's negative. It is empty under WARP, which looks for its own."""
     sequence_share, preference_share, popularity_share = objective.shares[0], objective.shares[1], objective.shares[2]
     dim, taste, avoided = scratch.shape[1], scratch[0], objective.negatives.avoided
     for index in range(len(samples)):
+        _fetch_ahead(factors, samples, drawn, min(index + _AHEAD, len(samples) - 1))
         sample = samples[index]
         user, current, target, slot = sample["user"], sample["place"], sample["target"], sample["slot"]
 
@@ -92,7 +112,7 @@ def learn_factors(factors: Factors, objective: Objective, samples: Array, state:
                         negative = place
             pull = push = objective.rank_weights[others // max(draws, 1)]
         else:
-            negative = draw_negative(pool, avoided, user, target, state)
+            negative = drawn[index]
             negative_score = _score(factors, taste, origin, popularity_share, slot, max(negative, 0))
             if objective.loss == BPR:
                 pull = push = bpr_weight(target_score - negative_score)
@@ -100,6 +120,22 @@ def learn_factors(factors: Factors, objective: Objective, samples: Array, state:
                 pull, push = np.float32(1 - target_score), np.float32(negative_score)
         if negative != NONE:
             _update(factors, objective, sample, negative, pull, push, taste, origin, scratch)
+
+
+@step
+def _fetch_ahead(factors: Factors, samples: Array, drawn: Array, index: int) -> None:
+    sample = samples[index]
+    prefetch(factors.user.rows[_user_row(factors, sample["user"], sample["slot"])])
+    prefetch(factors.departure.rows[max(sample["place"], 0)])
+    _fetch_place(factors, sample["target"])
+    if len(drawn):
+        _fetch_place(factors, max(drawn[index], 0))
+
+
+@step
+def _fetch_place(factors: Factors, place: int) -> None:
+    prefetch(factors.place.rows[place])
+    prefetch(factors.arrival.rows[place])
 
 
 @step
@@ -123,8 +159,7 @@ def _update(
     user, current, target, slot = sample["user"], sample["place"], sample["target"], sample["slot"]
     sequence_share, dim = objective.shares[0], len(taste)
     taste_slope, user_slope, departure_slope = scratch[2], scratch[3], scratch[4]
-    _assign(taste_slope, push, factors.place.rows[negative])
-    _add(taste_slope, -pull, factors.place.rows[target])
+    _contrast(taste_slope, push, factors.place.rows[negative], pull, factors.place.rows[target])
     _assign(user_slope, objective.shares[1], taste_slope)
     _add_neighbours(factors, objective, user, slot, user_slope)
     descend(factors.user, _user_row(factors, user, slot), 1, user_slope)
@@ -132,8 +167,7 @@ def _update(
     descend(factors.place, negative, push, taste)
 
     if len(origin):
-        _assign(departure_slope, push, factors.arrival.rows[negative])
-        _add(departure_slope, -pull, factors.arrival.rows[target])
+        _contrast(departure_slope, push, factors.arrival.rows[negative], pull, factors.arrival.rows[target])
         descend(factors.arrival, target, -pull, origin)
         descend(factors.arrival, negative, push, origin)
     elif len(factors.transform.rows) == 0:
@@ -164,9 +198,3 @@ def _add_neighbours(factors: Factors, objective: Objective, user: int, slot: int
         before, after = (slot + SLOTS - 1) % SLOTS, (slot + 1) % SLOTS
         _add_pull(slope, objective.smoothing[user, before], own, vectors[user * SLOTS + before])
         _add_pull(slope, objective.smoothing[user, slot], own, vectors[user * SLOTS + after])
-
-
-@step
-def _add_pull(slope: Array, strength: float, own: Array, other: Array) -> None:
-    for axis in range(len(slope)):
-        slope[axis] += strength * (own[axis] - other[axis])

@@ -14,8 +14,16 @@ from wherenext.jit import Array
 from wherenext.models.base import Shapes, Task, Weights
 from wherenext.models.embedding import EmbeddingModel
 from wherenext.models.factor_steps import LOSSES, Factors, Objective, learn_factors
+from wherenext.models.lanes import aligned
 from wherenext.models.neighbours import similar_friends, slot_similarity
-from wherenext.models.sampling import Negatives, every_place, make_samples, regional_pools, visited_pairs
+from wherenext.models.sampling import (
+    Negatives,
+    draw_negatives,
+    every_place,
+    make_samples,
+    regional_pools,
+    visited_pairs,
+)
 from wherenext.models.settings import LearnedSettings
 from wherenext.models.steps import table, warp_weights
 from wherenext.models.training import Learner
@@ -87,12 +95,13 @@ class FactorModel(EmbeddingModel):
             similar_friends(task.world.friends, trained.max(axis=1), settings.closest_friends * (settings.social > 0)),
             settings.smoothing * slot_similarity(examples, task.user_count) if smooths else np.zeros((0, 0), "f4"),
         )
-        factors, scratch = bind_factors(settings, weights), np.zeros((5, settings.dim), np.float32)
-        return Learner(
-            samples,
-            lambda samples, state: learn_factors(factors, objective, samples, state, scratch),
-            lambda weights: _fill_untrained_slots(weights["user"], trained),
-        )
+        factors, scratch = bind_factors(settings, weights), aligned((5, settings.dim))
+
+        def learn(samples: Array, state: Array) -> None:
+            drawn = draw_negatives(objective.negatives, samples[:0] if settings.loss == "warp" else samples, state)
+            learn_factors(factors, objective, samples, drawn, state, scratch)
+
+        return Learner(samples, learn, lambda weights: _fill_untrained_slots(weights["user"], trained))
 
     def place_vectors(self) -> Array:
         return np.hstack([self.weights["place"], self.weights["arrival"], self.weights["slot_popularity"]])

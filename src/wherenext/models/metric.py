@@ -5,13 +5,12 @@ from typing import Literal, NamedTuple
 import numpy as np
 from pydantic import Field
 
-from wherenext.history.lists import listed
 from wherenext.history.log import NONE
 from wherenext.history.queries import HOUR, SLOTS, Examples, slot_of
-from wherenext.jit import Array, Real, kernel, tight
+from wherenext.jit import Array, Real, kernel, step, tight
 from wherenext.models.base import Shapes, Task, Weights
 from wherenext.models.embedding import EmbeddingModel
-from wherenext.models.sampling import Negatives, draw_negative, every_place, make_samples, visited_pairs
+from wherenext.models.sampling import Negatives, draw_negatives, every_place, make_samples, visited_pairs
 from wherenext.models.settings import LearnedSettings
 from wherenext.models.steps import Table, bpr_weight, descend, dot, subtract, table
 from wherenext.models.training import Learner
@@ -80,9 +79,7 @@ class MetricModel(EmbeddingModel):
         )
 
         def learn(samples: Array, state: Array) -> None:
-            drawn = np.empty(len(samples), np.int32)
-            _draw_negatives(negatives, samples, state, drawn)
-            learn_batches(spaces, samples, drawn, settings.batch)
+            learn_batches(spaces, samples, draw_negatives(negatives, samples, state), settings.batch)
 
         return Learner(samples, learn)
 
@@ -137,13 +134,6 @@ def bind_spaces(settings: MetricSettings, weights: Weights) -> _Spaces:
         preference_weight=np.float32(settings.preference_weight),
         sequence_weight=np.float32(settings.sequence_weight),
     )
-
-
-@tight
-def _draw_negatives(negatives: Negatives, samples: Array, state: Array, drawn: Array) -> None:
-    pool = listed(negatives.pools, 0)
-    for index in range(len(samples)):
-        drawn[index] = draw_negative(pool, negatives.avoided, samples[index]["user"], samples[index]["target"], state)
 
 
 @kernel
@@ -233,15 +223,15 @@ def _learn_samples(
             position += 1
 
 
-@tight
+@step
 def _lead(centre: Array, points: Array, target: int, negative: int, to_target: Array, to_negative: Array) -> np.float32:
     """How much nearer the centre the target is than the negative, in squared distance. Keeps both offsets."""
-    subtract(points[target], centre, to_target)
-    subtract(points[negative], centre, to_negative)
+    subtract(to_target, points[target], centre)
+    subtract(to_negative, points[negative], centre)
     return dot(to_negative, to_negative) - dot(to_target, to_target)
 
 
-@tight
+@step
 def _pull(
     centres: Table,
     centre: int,
@@ -254,7 +244,7 @@ def _pull(
     between: Array,
 ) -> None:
     """Draw the centre and the target together, and push the negative away."""
-    subtract(to_negative, to_target, between)
+    subtract(between, to_negative, to_target)
     descend(centres, centre, scale, between)
     descend(points, target, scale, to_target)
     descend(points, negative, -scale, to_negative)

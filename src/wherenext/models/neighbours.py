@@ -8,7 +8,7 @@ from wherenext.history.lists import Lists, listed
 from wherenext.history.log import NONE
 from wherenext.history.queries import SLOTS, Examples, slot_of
 from wherenext.jit import Array, tight
-from wherenext.models.sampling import has_pair, pair_set
+from wherenext.models.sampling import distinct, has_pair, pair_set
 
 
 class Circles(NamedTuple):
@@ -57,7 +57,7 @@ def slot_similarity(examples: Examples, user_count: int) -> Array:
     started = queries[queries["place"] != NONE]
     users = np.r_[queries["user"], started["user"]].astype(np.int64)
     slots = slot_of(np.r_[queries["local_now"], started["local_since"]])
-    visits = np.unique((users * SLOTS + slots) << 32 | np.r_[targets, started["place"]])
+    visits = distinct((users * SLOTS + slots) << 32 | np.r_[targets, started["place"]])
     rows = visits >> 32
     next_rows = rows - rows % SLOTS + (rows + 1) % SLOTS
     in_both = np.isin(next_rows << 32 | visits & 0xFFFFFFFF, visits, assume_unique=True)

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from wherenext.data.geo import NO_CELL, region_of
-from wherenext.history.lists import Lists, group
+from wherenext.history.lists import Lists, group, listed
 from wherenext.history.log import NONE
 from wherenext.history.queries import Examples
 from wherenext.jit import Array, step, tight
@@ -22,6 +22,13 @@ def draw_below(state: Array, count: int) -> int:
     """A uniform integer in [0, count), from the high bits of a 64-bit linear congruential generator."""
     state[0] = state[0] * np.uint64(6364136223846793005) + np.uint64(1442695040888963407)
     return np.int64(((state[0] >> np.uint64(32)) * np.uint64(count)) >> np.uint64(32))  # type: ignore[return-value]
+
+
+@tight
+def shuffle(order: Array, state: Array) -> None:
+    for last in range(len(order) - 1, 0, -1):
+        other = draw_below(state, last + 1)
+        order[last], order[other] = order[other], order[last]
 
 
 @step
@@ -81,16 +88,22 @@ def regional_pools(cells: Array, anchors: Array, samples: Array) -> Lists:
     return group(keys, np.r_[np.arange(len(cells)), members], len(centres))
 
 
+def distinct(keys: Array) -> Array:
+    """As `np.unique`, whose hashing is several times slower than a sort."""
+    keys = np.sort(keys)
+    return np.r_[keys[:1], keys[1:][keys[1:] != keys[:-1]]]
+
+
 def visited_pairs(examples: Examples, wanted: bool) -> Array:
     """The (user, place) pairs at either end of the examples, or an empty set where they are not wanted."""
     queries, targets = examples if wanted else examples.take(slice(0))
-    pairs = np.unique(np.r_[queries["user"], queries["user"]].astype(np.int64) << 32 | np.r_[targets, queries["place"]])
+    pairs = distinct(np.r_[queries["user"], queries["user"]].astype(np.int64) << 32 | np.r_[targets, queries["place"]])
     pairs = pairs[pairs >= 0]
     return pair_set(pairs >> 32, pairs & 0xFFFFFFFF)
 
 
 @step
-def draw_negative(pool: Array, avoided: Array, user: int, target: int, state: Array) -> int:
+def _draw_negative(pool: Array, avoided: Array, user: int, target: int, state: Array) -> int:
     """A place of the pool outside `avoided`; for a user who has been everywhere, any but the target; or NONE."""
     fallback = NONE
     for _ in range(_TRIES_FOR_UNVISITED):
@@ -100,3 +113,18 @@ def draw_negative(pool: Array, avoided: Array, user: int, target: int, state: Ar
                 return place
             fallback = place
     return fallback
+
+
+@tight
+def _draw_all(negatives: Negatives, samples: Array, state: Array, drawn: Array) -> None:
+    for index in range(len(samples)):
+        sample = samples[index]
+        pool = listed(negatives.pools, sample["pool"])
+        drawn[index] = _draw_negative(pool, negatives.avoided, sample["user"], sample["target"], state)
+
+
+def draw_negatives(negatives: Negatives, samples: Array, state: Array) -> Array:
+    """One for each sample. They are drawn ahead of the steps, so that their rows can be fetched ahead too."""
+    drawn = np.empty(len(samples), np.int32)
+    _draw_all(negatives, samples, state, drawn)
+    return drawn

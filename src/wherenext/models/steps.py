@@ -1,11 +1,12 @@
 """The parts that every step kernel is built from: vector sums, step-size rules and losses."""
 
 import math
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from wherenext.jit import Array, Real, step
+from wherenext.models.lanes import stored, summed
 from wherenext.models.settings import LearnedSettings
 
 # Adagrad's first steps would all have full length however slight the gradient, without this much effort to start with.
@@ -26,33 +27,36 @@ def table(rows: Array, settings: LearnedSettings, decay: float) -> Table:
     return Table(rows, effort, np.float32(settings.learning_rate), np.float32(decay))
 
 
-@step
-def dot(left: Array, right: Array) -> np.float32:
-    total = np.float32(0)
-    for index in range(len(left)):
-        total += left[index] * right[index]
-    return total
+@summed
+def dot(left: Any, right: Any) -> Any:
+    return left * right
 
 
-@step
-def subtract(left: Array, right: Array, out: Array) -> None:
-    for index in range(len(out)):
-        out[index] = left[index] - right[index]
+@stored
+def subtract(out: Any, left: Any, right: Any) -> Any:
+    return left - right
+
+
+@summed
+def _squared_gradient(weights: Any, decay: Any, scale: Any, direction: Any) -> Any:
+    gradient = scale * direction + decay * weights
+    return gradient * gradient
+
+
+@stored
+def _move(weights: Any, rate: Any, decay: Any, scale: Any, direction: Any) -> Any:
+    return weights - rate * (scale * direction + decay * weights)
 
 
 @step
 def descend(table: Table, row: int, scale: Real, direction: Array) -> None:
     """Step one row against the gradient `scale * direction + decay * row`."""
-    weights, rate, factor = table.rows[row], table.rate, np.float32(scale)
+    weights, rate = table.rows[row], table.rate
     if len(table.effort) and len(weights):
-        squares = np.float32(0)
-        for index in range(len(weights)):
-            gradient = factor * direction[index] + table.decay * weights[index]
-            squares += gradient * gradient
-        table.effort[row] += squares / np.float32(len(weights))
+        share = np.float32(1) / np.float32(len(weights))  # Divided first, so that nothing waits for it.
+        table.effort[row] += share * _squared_gradient(weights, table.decay, scale, direction)
         rate /= np.sqrt(table.effort[row])
-    for index in range(len(weights)):
-        weights[index] -= rate * (factor * direction[index] + table.decay * weights[index])
+    _move(weights, rate, table.decay, scale, direction)
 
 
 @step

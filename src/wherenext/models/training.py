@@ -1,7 +1,7 @@
 """The one training loop: epochs, stopping on validation, divergence and progress."""
 
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from typing import TypeVar
 
@@ -10,8 +10,10 @@ import psutil
 
 from wherenext.errors import TrainingError
 from wherenext.history.queries import Examples
-from wherenext.jit import Array
+from wherenext.jit import Array, tight
 from wherenext.models.base import Model, Shapes, Task, TrainingReport, Weights, recall_at_10
+from wherenext.models.lanes import aligned
+from wherenext.models.sampling import shuffle
 from wherenext.models.selection import MISS
 from wherenext.models.settings import LearnedSettings
 from wherenext.parallel import serial_blas
@@ -88,9 +90,13 @@ def _epochs(
 ) -> Iterator[tuple[int, Callable[[], Weights]]]:
     """After each epoch, yield its number and a way to copy the weights."""
     random = np.random.default_rng(task.seed)
-    weights = {name: random.standard_normal(shape, np.float32) for name, shape in shapes.items()}
-    for array in weights.values():
-        array *= settings.init_std
+    # Most users may have no examples, such as friends who never check in. Their vectors stay zero, at no cost.
+    active = np.flatnonzero(np.bincount(examples.queries["user"]))
+    moving: dict[str, Array | slice] = {name: active if name == "user" else slice(None) for name in shapes}
+    weights = {name: aligned(shape) for name, shape in shapes.items()}
+    for name, rows in moving.items():
+        shape = (len(active), *shapes[name][1:]) if name == "user" else shapes[name]
+        weights[name][rows] = random.standard_normal(shape, np.float32) * np.float32(settings.init_std)
     learner = start(examples, weights)
     state = random.integers(2**63, size=1, dtype=np.uint64)
     trained_users = np.bincount(learner.samples["user"], minlength=task.user_count) > 0
@@ -100,17 +106,26 @@ def _epochs(
         learner.finish(copy)
         return copy | {"trained_users": trained_users}
 
+    order = np.arange(len(learner.samples))
     for epoch in range(1, count + 1):
-        order = random.permutation(len(learner.samples))
+        shuffle(order, state)
         for first in range(0, len(order), _SAMPLES_A_CALL):
             learner.learn(learner.samples.take(order[first : first + _SAMPLES_A_CALL]), state)
-        _check_divergence(settings, weights, epoch)
+        _check_divergence(settings, (weights[name][rows] for name, rows in moving.items()), epoch)
         task.progress(label, epoch, count)
         yield epoch, snapshot
 
 
-def _check_divergence(settings: LearnedSettings, weights: Weights, epoch: int) -> None:
-    if not all(max(array.max(initial=0), -array.min(initial=0)) < _LARGEST_WEIGHT for array in weights.values()):
+@tight
+def _is_bounded(weights: Array) -> bool:
+    bounded = True
+    for index in range(len(weights)):
+        bounded &= abs(weights[index]) < np.float32(_LARGEST_WEIGHT)
+    return bounded
+
+
+def _check_divergence(settings: LearnedSettings, arrays: Iterable[Array], epoch: int) -> None:
+    if not all(_is_bounded(array.ravel()) for array in arrays):
         raise TrainingError(
             f"Training diverged in epoch {epoch}. Lower learning_rate from {settings.learning_rate:g}, "
             f"say to {min(settings.learning_rate / 10, 0.01):g}."
