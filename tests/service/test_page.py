@@ -189,6 +189,7 @@ def test_a_trail_without_coordinates_and_an_empty_answer(visit, shared_server):
     listed(page)
     page.get_by_label("Familiar").check()
     assert listed(page) == ["nowhere land"]
+    expect(page.locator("#ranked strong")).to_have_text("nowhere land")
     expect(page.get_by_text("None of these places has coordinates")).to_be_visible()
     page.get_by_label("Person").fill("nobody at all")
     page.get_by_role("button", name="Show").click()

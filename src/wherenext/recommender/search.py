@@ -1,5 +1,6 @@
 """Find places by words and by distance, among those that a person may see."""
 
+import re
 import unicodedata
 
 import numpy as np
@@ -10,6 +11,7 @@ from wherenext.jit import Array
 from wherenext.recommender.knowledge import Knowledge
 
 _REGION_RADIANS = np.radians(0.9)
+_CODE = re.compile(r"[0-9a-fA-F-]+")
 
 
 def visible_places(knowledge: Knowledge, user: int) -> Array:
@@ -36,16 +38,20 @@ def ranked_places(knowledge: Knowledge, wanted: Array, near: tuple[float, float]
 
 
 def matching(knowledge: Knowledge, places: Array, text: str, limit: int) -> list[int]:
-    """The first places whose id is the text, or whose name and category hold each word of it."""
+    """The first places whose id is the text, or whose name and category hold each word of it.
+
+    An id such as "High Street" stands in for a missing name, and a code such as "4bcafe05" does not.
+    """
     catalog, words = knowledge.catalog, _plain(text).split()
+    categories = catalog.facts["category"][places].tolist()  # before their names, as another thread may add some
     # The words that a category leaves for the name to match. The last entry stands for no category.
     left = [[word for word in words if word not in name] for name in map(_plain, [*catalog.category_names, ""])]
     exact = catalog.index.get(text.strip(), NONE)
     found = [exact] if (places == exact).any() else []
-    for place, category in zip(places.tolist(), catalog.facts["category"][places].tolist(), strict=True):
+    for place, category in zip(places.tolist(), categories, strict=True):
         if len(found) >= limit:
             break
-        name = _plain(catalog.names[place] or "")
+        name = _plain(catalog.names[place] or ("" if _CODE.fullmatch(id_ := catalog.ids[place]) else id_))
         if place != exact and all(map(name.__contains__, left[category])):
             found.append(place)
     return found

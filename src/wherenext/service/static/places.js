@@ -2,7 +2,9 @@
 import { describe, parse } from "./clock.js";
 import { element } from "./dom.js";
 
-export const nameOf = (place) => place.name ?? place.category ?? `Place ${place.place}`;
+// An id such as "High Street" is a name already.
+const isCode = (id) => /^[0-9a-f-]+$/i.test(id);
+export const nameOf = ({ place, name, category }) => name ?? category ?? (isCode(place) ? `Place ${place}` : place);
 
 export function placeCard(place, best) {
   // Without a name, a short end of the id tells one coffee shop from the next.
@@ -42,7 +44,7 @@ function chance(probability, highest) {
   return element("div", { className: "chance" }, number, element("span", { className: "track" }, fill));
 }
 
-const shortId = (id) => (id.length > 8 ? `…${id.slice(-6)}` : id);
+const shortId = (id) => (id.length > 8 && isCode(id) ? `…${id.slice(-6)}` : id);
 
 export function distance(km) {
   if (km === null) return null;
