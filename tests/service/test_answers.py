@@ -1,6 +1,7 @@
 """The API's answers are the library's."""
 
 from datetime import UTC, datetime
+from itertools import chain
 
 import pytest
 
@@ -21,9 +22,11 @@ def questions(library, venues):
     ]
 
 
-def assert_same_answers(server, library, users, venues):
+def assert_same_answers(server, library, users, venues, rel=0):
     asked = [{"user": user, **question} for user in users for question in questions(library, venues)]
     expected = [as_json(library.recommend(**question)) for question in asked]
+    for place in chain.from_iterable(expected):
+        place |= {name: pytest.approx(place[name], rel, 0) for name in ("score", "probability") if place[name]}
     assert [server.recommend(**question) for question in asked] == expected
     batch = server.client.post("/v1/recommendations", json=asked).json()["answers"]
     assert [answer["recommendations"] for answer in batch] == expected
@@ -47,7 +50,8 @@ def test_default_model_before_and_after_checkins_and_a_restart(default_model, tm
         library.set_place(venues[3], closed=True)
         assert_same_answers(server, library, users, venues)
         server.restart()
-        assert_same_answers(server, library, users, venues)
+        # A replay lays the places out anew, and the ranker's float32 sums round by their order.
+        assert_same_answers(server, library, users, venues, rel=1e-4)
 
 
 def test_every_model_can_be_served(server, model, town, regular, venues):

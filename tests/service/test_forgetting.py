@@ -10,11 +10,11 @@ from tests.service.harness import checkin, stored_bytes, wherenext
 
 @pytest.fixture
 def refit(server, model, store, town_files):
-    def fit():
-        options = "--model", "bpr", "--set", "epochs=1", "--db", store, "--out", model
-        assert wherenext("fit", *town_files, *options).returncode == 0
+    def fit_and_swap(options="--model frequent"):
+        command = "fit", *town_files, *options.split(), "--db", store, "--out", model
+        server.swap(lambda: wherenext(*command).check_returncode())
 
-    return lambda: server.swap(fit)
+    return fit_and_swap
 
 
 def test_gone_from_history_from_every_load_and_from_a_refit(server, model, refit, regular, venues):
@@ -43,7 +43,7 @@ def test_later_checkins_start_a_new_history_that_a_refit_learns(server, model, r
 
     server.swap(model.touch)
     assert trail_and_fallback() == (venues[:5], True)
-    refit()
+    refit("--model bpr --set epochs=1")
     assert trail_and_fallback() == (venues[:5], False)
     assert not wn.load(model).has_friends(regular)
     server.forget(regular)

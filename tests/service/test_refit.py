@@ -8,7 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 import polars as pl
 
 import wherenext as wn
-from tests.service.harness import checkin, wherenext
+from tests.service.harness import Server, checkin, wherenext
 from wherenext.evaluation.tuned import Tuned
 
 
@@ -90,6 +90,20 @@ def test_places_and_edits_outlive_restarts_refits_and_other_data(server, model, 
     server.swap(lambda: elsewhere.save(model))
     assert [server.get(f"/v1/places/{place}") for place in places[::2]] == before[::2]
     assert server.edit(venues[0], name="Shut") == before[1] | {"private": True}  # as its visitors are unknown now
+
+
+def test_a_newer_export_that_repeats_stored_checkins_counts_them_once(tmp_path):
+    till, model = tmp_path / "till.csv", tmp_path / "shop.wherenext"
+    rows = "user,place,time\n007,Harbour,2024-06-01 09:00\n"
+    fit = "fit", till, "--model", "frequent", "--out", model
+    till.write_text(rows)
+    assert "add --timezone" in wherenext(*fit).stderr
+    with Server("serve", model) as server:
+        server.check_in(checkin("007", "Harbour", time="2024-06-02T12:00:00+01:00"))
+        till.write_text(rows + "007,Harbour,2024-06-02 12:00\n")
+        server.swap(lambda: wherenext(*fit, "--db", f"{model}.db").check_returncode())
+        times = [visit["local_time"] for visit in server.history("007")["checkins"]]
+    assert times == ["2024-06-01T09:00:00Z", "2024-06-02T12:00:00+01:00"]
 
 
 def test_fit_never_overwrites_the_store_and_says_when_it_ignores_one(model, store, town_files):

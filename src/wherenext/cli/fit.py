@@ -61,6 +61,8 @@ def fit(
     entry_of(name).settings(settings)
     check_output(out, [*files, friends, places, tuned, db])
     checkins = read_input(files, friends, places, column, timezone, time_format)
+    if _has_no_zone(checkins):
+        tell("No coordinates or time zone were found, so local time is taken to be UTC. If it is not, add --timezone.")
     checkins, visited_places = _with_store(checkins, db, out)
     fitted = fitting.fit(checkins, name, seed=seed, private_places=private_places, progress=None, **settings)
     fitted.mark_visited(visited_places)
@@ -89,6 +91,12 @@ def _chosen_model(model: str | None, tuned: Path | None, assigned: dict[str, str
     if model is not None and model.lower() != name.lower():
         raise InputError(f'{tuned} holds settings for "{name}", not "{model}". Leave out --model, or tune that one.')
     return name, {**settings, **assigned}
+
+
+def _has_no_zone(checkins: "Checkins") -> bool:
+    """Then a check-in that comes later with its true zone would be hours out of step with these."""
+    clock, zones = checkins.clock, checkins.places["zone"]
+    return not (clock.naive_zone or clock.local_zone or zones.count() or (checkins.visits["utc_offset"] != 0).any())
 
 
 def _with_store(checkins: "Checkins", db: Path | None, out: Path) -> tuple["Checkins", list[str]]:

@@ -57,6 +57,7 @@ class Checker:
         self._knowledge = knowledge
         self._places: dict[str, tuple[Point | None, str | None, str | None]] = {}  # point, zone and category
         self._latest: dict[str, tuple[int, int]] = {}  # by user: seconds and UTC offset
+        self._read_as: dict[tuple[str, str, int], tuple[int, int]] = {}  # by user, place and local time
 
     def check(
         self,
@@ -74,9 +75,26 @@ class Checker:
         category = known_category or optional_label(category)
         latest = self._latest.get(user) or self._known_latest(user)
         moment = self._knowledge.clock.resolve(time, zone, latest[1] if latest else 0)
+        if self._names_no_instant(time):
+            # Its zone is a guess that later check-ins and edits can change, and a retry must not count again.
+            key = user, place, sum(moment)
+            moment = self._read_as.get(key) or self._known_moment(*key) or moment
+        self._read_as[user, place, sum(moment)] = moment
         self._places[place], self._latest[user] = (point, zone, category), max(moment, latest or moment)
         lat, lon = point or (None, None)
         return Checkin(user, place, *moment, lat, lon, category)
+
+    def _names_no_instant(self, time: Time) -> bool:
+        resolve = self._knowledge.clock.resolve
+        return not isinstance(time, int | float) and resolve(time, "UTC")[0] != resolve(time, "Etc/GMT-1")[0]
+
+    def _known_moment(self, user: str, place: str, local_time: int) -> tuple[int, int] | None:
+        users, places = self._knowledge.users, self._knowledge.catalog.index
+        if user not in users or place not in places:
+            return None
+        trail = self._knowledge.history.trail(users[user])
+        same = trail[(trail["place"] == places[place]) & (trail["time"] + trail["utc_offset"] == local_time)]
+        return (int(same[0]["time"]), int(same[0]["utc_offset"])) if len(same) else None
 
     def _known_place(self, place: str) -> tuple[Point | None, str | None, str | None]:
         catalog = self._knowledge.catalog

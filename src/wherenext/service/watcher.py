@@ -19,9 +19,7 @@ class ModelWatcher:
     def load(self) -> Recommender:
         # The stamp comes first, so that a file replaced during the load is loaded again.
         self._tried = self._stamp()
-        recommender = load(self._path)
-        recommender.warm_up()
-        return recommender
+        return load(self._path)
 
     async def watch(self, state: State) -> None:
         stamp = self._tried

@@ -21,8 +21,11 @@ class Merged:
 def merge(files: Checkins, snapshot: Snapshot) -> Merged:
     forgotten = snapshot.forgotten_users.among(pl.concat([files.visits["user"], files.friends["user"]]).unique())
     is_forgotten = pl.col("user").is_in(forgotten)
+    # A newer export may repeat a stored check-in with its zone read otherwise. The stored one stays, as it is replayed.
+    on_the_clock = [pl.col("user"), pl.col("place"), pl.col("time").dt.epoch("s") + pl.col("utc_offset")]
+    unstored = files.visits.filter(~is_forgotten).join(snapshot.visits, on=on_the_clock, how="anti")
     visits = (
-        pl.concat([files.visits.filter(~is_forgotten).select(VISIT_SCHEMA.names()), snapshot.visits])
+        pl.concat([unstored.select(VISIT_SCHEMA.names()), snapshot.visits])
         .unique(["user", "place", "time"], keep="first")
         .sort("time", "place", "user")
     )
@@ -31,7 +34,7 @@ def merge(files: Checkins, snapshot: Snapshot) -> Merged:
     # An edit outranks the files, and they outrank what the store merely saw.
     listed = pl.concat([snapshot.edits, files.places.drop("zone")], how="diagonal")
     listed = listed.group_by("place").agg(pl.all().drop_nulls().first())
-    places = settle_places(snapshot.places.with_columns(name=pl.lit(None, pl.String)), listed)
+    places = settle_places(snapshot.places, listed)
 
     # A place where only the forgotten went may be a home. It goes too, unless the operator has spoken for it.
     emptied = set(files.visits.filter(is_forgotten)["place"].unique()) - set(visits["place"].unique())

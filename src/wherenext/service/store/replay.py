@@ -13,7 +13,7 @@ def replay(snapshot: Snapshot, recommender: Recommender) -> None:
     # Tombstones come first: the stored check-ins of someone forgotten all arrived afterwards.
     _apply_tombstones(snapshot, recommender)
     if snapshot.places.height:
-        places = settle_places(snapshot.places.with_columns(name=pl.lit(None, pl.String)), None)
+        places = settle_places(snapshot.places, None)
         recommender.observe_many(Checkins(snapshot.visits, places, pl.DataFrame(schema=FRIEND_SCHEMA), Clock()))
     for edit in snapshot.edits.iter_rows(named=True):
         recommender.set_place(**edit)

@@ -56,9 +56,10 @@ class SnapshotReader:
 
     def read(self) -> Snapshot:
         with opening(self._path), closing(self._connection) as connection:
+            places = _place_table(connection, "places", ["place", "lat", "lon", "category"])
             return Snapshot(
                 _visits(connection),
-                _place_table(connection, "places", ["place", "lat", "lon", "category"]),
+                places.with_columns(name=pl.lit(None, pl.String)),
                 _place_table(connection, "edits", ["place", *EDITABLE]),
                 self._digests("forgotten_users"),
                 self._digests("visited_places"),
