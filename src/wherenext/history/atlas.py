@@ -23,7 +23,7 @@ class Atlas(NamedTuple):
 class GrowingAtlas:
     def __init__(self, points: Array, counts: Array) -> None:
         leaves = 1 << (max(len(points) - 1, 0) // LEAF).bit_length()
-        order = np.argsort(_z_order(points))
+        order = np.argsort(_z_order(points), kind="stable")  # Places at one point are then read in order of memory.
         places = np.full(leaves * LEAF, NONE, np.int32)
         places[: len(order)] = order
         padded = np.full((leaves * LEAF, 3), np.nan)

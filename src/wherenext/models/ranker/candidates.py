@@ -14,6 +14,7 @@ from wherenext.models.allowed import REVISIT, Allowed, is_allowed
 from wherenext.models.ranker.crowd import follow_neighbour, follow_people, follow_visitors
 from wherenext.models.ranker.features import CONTEXT_START, NAMES, SHARES_END
 from wherenext.models.ranker.habits import describe_context, list_familiar, weigh_visits
+from wherenext.models.ranker.present import move_to_present
 from wherenext.models.ranker.scratch import MOST_FAMILIAR, MOST_OTHERS, Rows, Scratch
 from wherenext.models.ranker.search import Pull, aim, search
 from wherenext.models.ranker.surroundings import Tables, describe_place, km_apart, score_embeddings, take_bearings
@@ -42,6 +43,7 @@ def describe(
     extras = most_extras(wish.k)
     familiar = Rows.empty(len(queries), 1 + MOST_FAMILIAR)
     others = Rows.empty(len(queries), 1 + (MOST_OTHERS + extras) * wish.others)
+    queries = queries.copy()  # Their clocks are moved.
     _describe_all(world, tables, *vectors, queries, allowed, wish, Scratch.empty(extras), familiar, others)
     return familiar, others
 
@@ -67,13 +69,14 @@ def _describe_all(
         query, first, first_other = queries[number], familiar.starts[number], others.starts[number]
         trail = known_of(world.log.by_user, query["user"], query["known"])
         visits = list_familiar(world, query, trail, scratch)
-        count = scratch.places.count[0]
+        count = scratch.places.used[0]
         values, rows, places = familiar.values[first:], familiar.named[first:], familiar.places[first:]
         _start_rows(values[: 1 + count], scratch.categories)
         for slot in range(count):
             places[1 + slot] = scratch.places.keys[slot]
         weigh_visits(world, query, trail, visits, scratch, values, rows)
         describe_context(world, query, trail, scratch, rows)
+        move_to_present(world, allowed, query, scratch)
         bearings = take_bearings(world, query, visits, scratch, rows)
         if query["place"] != NONE:
             rows[0]["here_km_from_base"] = km_apart(world.sites, as_int(query["place"]), bearings.base)
@@ -162,7 +165,7 @@ def _choose_others(
     best, guesses = chosen[:MOST_OTHERS], scratch.best_scores[:MOST_OTHERS]
     for index in range(MOST_OTHERS):
         best[index], guesses[index] = NONE, 0
-    for slot in range(familiar, slots.count[0]):
+    for slot in range(familiar, slots.used[0]):
         place, votes = as_int(slots.keys[slot]), scratch.votes[slot]
         if world.sites[place]["offered_from"] <= query["known"] and place != here:
             km, from_base = km_apart(world.sites, place, here), km_apart(world.sites, place, base)
@@ -193,31 +196,36 @@ def _add_extras(
         return 0
 
     # The table of people has served its purpose, and now marks the places that are listed already.
-    taken, count = scratch.people, 0
+    taken = scratch.people
     clear(taken)
     for group in familiar, others[:usual]:
         for index in range(len(group)):
             claim(taken, scratch.ties, as_int(group[index]))
     if allowed.only == REVISIT:
-        own, previous = listed(world.log.by_user_place, query["user"]), NONE
-        for index in range(len(own)):
-            place = as_int(world.log.events[own[index]]["place"])
-            if (
-                place != previous
-                and count < wanted
-                and find(taken, place) == NONE
-                and is_allowed(world, allowed, query, place)
-            ):
-                others[usual + count] = place
-                count += 1
-            previous = place
-        return count
-
-    aim(scratch, world.sites, as_int(query["place"]))
-    for axis in range(3 * has_centre):
-        scratch.origin[axis] = allowed.centre[axis]
-    pull = Pull(0.2, 2, wanted, _REGION_KM if allowed.regional and has_centre else allowed.within_km, True)
-    count = search(world, allowed, query, pull, taken, taken.count[0], scratch)
+        count = _find_old_haunts(world, allowed, query, wanted, scratch) if query["user"] != NONE else 0
+    else:
+        aim(scratch, world.sites, as_int(query["place"]))
+        for axis in range(3 * has_centre):
+            scratch.origin[axis] = allowed.centre[axis]
+        pull = Pull(0.2, 2, wanted, _REGION_KM if allowed.regional and has_centre else allowed.within_km, True)
+        count = search(world, allowed, query, pull, taken, taken.used[0], scratch)
     for index in range(count):
         others[usual + index] = scratch.best_places[index]
     return count
+
+
+@tight
+def _find_old_haunts(world: World, allowed: Allowed, query: Any, wanted: int, scratch: Scratch) -> int:
+    """As `search`, for the user's most visited places among those that are not listed."""
+    found, counts = scratch.best_places[:wanted], scratch.best_scores[:wanted]
+    for index in range(wanted):
+        found[index], counts[index] = NONE, 0
+    own, visits = listed(world.log.by_user_place, query["user"]), 0.0
+    for index in range(len(own)):
+        place = as_int(world.log.events[own[index]]["place"])
+        visits += own[index] < query["known"]
+        if index + 1 == len(own) or world.log.events[own[index + 1]]["place"] != place:
+            if visits >= counts[0] and find(scratch.people, place) == NONE and is_allowed(world, allowed, query, place):
+                offer(world.sites, found, counts, place, visits)
+            visits = 0.0
+    return gather_offers(found)

@@ -102,7 +102,7 @@ def follow_people(world: World, query: Any, trail: Array, familiar: int, scratch
     for tie in range(2):
         for _ in range(_COMPANIONS if tie == _TOGETHERNESS else _ALIKE):
             closest, strength = NONE, 0.0
-            for slot in range(scratch.people.count[0]):
+            for slot in range(scratch.people.used[0]):
                 if scratch.ties[slot, tie] > strength:
                     closest, strength = slot, scratch.ties[slot, tie]
             if closest == NONE:

@@ -9,15 +9,17 @@ from wherenext.data.geo import km_between
 from wherenext.history.log import NONE
 from wherenext.history.queries import DAY, HOUR
 from wherenext.history.world import World
-from wherenext.jit import Array, as_int, step, tight
+from wherenext.jit import Array, Real, as_int, step, tight
 from wherenext.models.ranker.features import EVIDENCE_END
 from wherenext.models.ranker.likeness import bell, day_of, fade, hours_apart, is_weekend
 from wherenext.models.ranker.scratch import CATEGORY_SLOTS, MOST_FAMILIAR, RECENT_VISITS, Scratch
 from wherenext.models.ranker.tally import claim, clear, find
 
 SHORT_GAP = HOUR  # stands in where the time is given but the arrival at the current place is not
+_LONGEST_GAP = 180 * DAY  # Training sees next to none that are longer.
 _OUTING_GAP = 6 * HOUR
 _OUTING_VISITS = 5
+_NOTHING: Real = 0.0
 
 
 @step
@@ -25,7 +27,7 @@ def gap_of(query: Any) -> int:
     """Seconds until the next visit; zero if its time is hidden."""
     if not query["timed"]:
         return 0
-    return query["now"] - query["since"] if query["gap_known"] else SHORT_GAP
+    return min(query["now"] - query["since"], _LONGEST_GAP) if query["gap_known"] else SHORT_GAP
 
 
 @step
@@ -38,7 +40,7 @@ def list_familiar(world: World, query: Any, trail: Array, scratch: Scratch) -> i
     """Give the user's recent places the first slots, the latest first. Returns how many visits that covers."""
     clear(scratch.places)
     for back in range(min(len(trail), RECENT_VISITS)):
-        place, listed = world.log.events[trail[len(trail) - 1 - back]]["place"], scratch.places.count[0]
+        place, listed = world.log.events[trail[len(trail) - 1 - back]]["place"], scratch.places.used[0]
         if listed == MOST_FAMILIAR and find(scratch.places, place) == NONE:
             return back
         slot = scratch.visit_slots[back] = claim(scratch.places, scratch.vote_values, as_int(place))
@@ -80,11 +82,12 @@ def weigh_visits(
         apart, same_daytype = hours_apart(local, local_now), is_weekend(day) == is_weekend(today)
         at_hour, same_weekday = bell(apart, 1.5), (today - day) % 7 == 0
 
-        previous, from_hour, like_gap, near, after_category, gap_offset = NONE, 0.0, 0.0, 0.0, False, 0.0
+        previous, after_category = NONE, False
+        from_hour = like_gap = near = gap_offset = _NOTHING
         if back + 1 < visits:
             earlier, previous = events[trail[-2 - back]], slots[back + 1]
             seconds = visit["time"] - earlier["time"]
-            from_hour, gap_offset = bell(hours_apart(earlier["time"] + earlier["utc_offset"], local_since), 2), 0.0
+            from_hour = bell(hours_apart(earlier["time"] + earlier["utc_offset"], local_since), 2)
             facts["log_gaps"] += _log_gap(seconds) - log_gap
             if query["timed"]:
                 gap_offset = abs(_log_gap(seconds) - log_gap)
@@ -123,12 +126,13 @@ def weigh_visits(
             for column in range(EVIDENCE_END):
                 values[0, column] += scratch.evidence_values[0, column]
 
-        hours = (query["now"] - visit["time"]) / HOUR
+        # In training the gap always starts at the last check-in, so a silence before `at` must not count as age.
+        hours = (age + gap) / HOUR
         if row["visits"] == 0:
             row["hours_since_first"], row["nearest_minute"], row["move_gap_offset"] = hours, 12, 10
             row["steps_since_move"] = RECENT_VISITS
         else:
-            row["last_interval"] = row["hours_since"] - hours
+            row["last_interval"] = max(row["hours_since"] - hours, 0)
         row["visits"] += 1
         row["visits_today"] += day == today
         row["twice_a_day"] += day == facts["seen_on"]
@@ -148,7 +152,7 @@ def weigh_visits(
             category["after"] += share * after_category
             category["hours_since"] = hours + 0.01
 
-    for slot in range(scratch.places.count[0]):
+    for slot in range(scratch.places.used[0]):
         row = rows[1 + slot]
         row["places_since"], row["gap_ratio"] = slot, math.exp(familiar[slot]["log_gaps"] / (row["visits"] + 0.5))
         row["hour_fit"] = (row["hour_fit"] + 0.1) / (row["visits"] + 1)
@@ -166,9 +170,9 @@ def describe_context(world: World, query: Any, trail: Array, scratch: Scratch, r
     row["hours_from_noon"] = 2 ** (hours_apart(query["local_now"], 12 * HOUR) / 2)
     row["hours_from_dusk"] = 2 ** (hours_apart(query["local_now"], 18 * HOUR) / 2)
     row["weekend"] = is_weekend(day_of(query["local_now"]))
-    row["trail_length"], row["familiar_places"] = len(trail), scratch.places.count[0]
+    row["trail_length"], row["familiar_places"] = len(trail), scratch.places.used[0]
     row["visits_here"] = rows[1 + here]["visits"] if here != NONE else 1
-    gaps, log_gaps, is_out = min(len(trail) - 1, 20), 0.0, True
+    gaps, log_gaps, is_out = min(len(trail) - 1, 20), _NOTHING, True
     for back in range(gaps):
         seconds = events[trail[-1 - back]]["time"] - events[trail[-2 - back]]["time"]
         is_out = is_out and seconds < _OUTING_GAP

@@ -9,15 +9,15 @@ _AGES = 7 * DAY << 20  # Added to times so that they divide as unsigned numbers,
 
 
 @step
-def bell(distance: Real, width: float) -> np.float32:
+def bell(distance: Real, width: float) -> Real:
     ratio = np.float32(distance) * np.float32(1 / width)
     spread = np.float32(1) + ratio * ratio
     return np.float32(1) / (spread * spread)
 
 
 @step
-def fade(age: Real, scale: float) -> np.float32:
-    spread = np.float32(1) + np.float32(max(age, 0)) * np.float32(1 / scale)  # type: ignore[type-var]
+def fade(age: Real, scale: float) -> Real:
+    spread = np.float32(1) + np.float32(max(age, 0)) * np.float32(1 / scale)
     return np.float32(1) / (spread * spread)
 
 

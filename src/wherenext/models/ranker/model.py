@@ -85,7 +85,8 @@ class Ranker(Model):
         return explain(world, queries[0], described, scorers, places, category_names)
 
     def _best(self, world: World, queries: Array, allowed: Allowed, fewest: int, most: int) -> Top:
-        top, unlisted = Top.empty(len(queries), most), max(len(self.priors.tables.learned_places), _FEWEST_UNLISTED)
+        # Rounded up to a power of two, so that a new place seldom moves the chances of the others.
+        top, unlisted = Top.empty(len(queries), most), 1 << max(len(world.sites), _FEWEST_UNLISTED).bit_length()
 
         def select(block: slice) -> None:
             for timed in set(queries["timed"][block].tolist()):

@@ -13,6 +13,7 @@ from wherenext.models.ranker.forest import is_shaped_like
 
 # A float's bits, read as an integer, are a line through its base-two logarithm at each power of two.
 _BITS_OF_ONE, _LOG_PER_BIT = np.int32(127 << 23), np.float32(np.log(2) / (1 << 23))
+_LARGEST_WEIGHT = 1e6  # Three layers of larger ones could overflow.
 _PATH_POINTS = np.array([0.2, 0.5, 0.8], np.float32)
 
 
@@ -39,7 +40,10 @@ class Network(NamedTuple):
         return Network(powers.astype(np.float32), *(np.zeros((members, *shape), np.float32) for shape in shapes))
 
     def is_sound(self) -> bool:
-        return is_shaped_like(self, Network.blank(self.powers, len(self.first), self.second.shape[1:]))  # type: ignore[arg-type]
+        if self.powers.ndim != 1 or self.second.ndim != 3:
+            return False
+        blank = Network.blank(self.powers, len(self.first), self.second.shape[1:])
+        return is_shaped_like(self, blank) and all(np.all(abs(array) < _LARGEST_WEIGHT) for array in self)
 
     def with_inputs(self, columns: Array, count: int) -> "Network":
         """The same network, reading its inputs from these columns out of `count`."""

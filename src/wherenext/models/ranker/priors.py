@@ -65,6 +65,7 @@ class Priors:
         return (
             all(model.is_sound(user_count + 1, place_count) for model in self._models)
             and all(learned.shape == model.weights["place"].shape[:1] for model in self._models)
+            and len({len(model.weights["trained_users"]) for model in self._models}) == 1
             and learned.dtype == bool
             and all(table.shape == shapes[name] and table.dtype == np.float32 for name, table in tables.items())
             and all(np.all((table >= 0) & (table < np.inf)) for table in tables.values())

@@ -29,11 +29,14 @@ class Scorer(NamedTuple):
     @staticmethod
     def read(weights: Weights, names: Sequence[str]) -> "Scorer":
         """`names` are the features in the order that the weights know them."""
-        network, forest = (kind(*(weights[part] for part in kind._fields)) for kind in (Network, Forest))
+        network = Network(*(weights[part] for part in Network._fields))
+        forest = Forest(*(weights[part] for part in Forest._fields))
+        if not set(names) <= set(NAMES):
+            raise ValueError("it reads features that this version lacks (upgrading wherenext may help)")
         if not (network.is_sound() and forest.is_sound(len(names)) and len(network.powers) == len(names)):
             raise ValueError("its networks or trees are malformed")
         columns = np.array([NAMES.index(name) for name in names], np.int32)
-        return Scorer(network.with_inputs(columns, len(NAMES)), forest._replace(features=columns[forest.features]))  # type: ignore[union-attr, arg-type]
+        return Scorer(network.with_inputs(columns, len(NAMES)), forest._replace(features=columns[forest.features]))
 
     @property
     def weights(self) -> Weights:

@@ -13,7 +13,7 @@ from wherenext.history.atlas import LEAF
 from wherenext.history.log import NONE, known_of
 from wherenext.history.world import World
 from wherenext.jit import Array, as_int, step, tight
-from wherenext.models.allowed import Allowed, is_allowed
+from wherenext.models.allowed import NEW, Allowed, is_allowed
 from wherenext.models.ranker.scratch import Scratch
 from wherenext.models.ranker.tally import Slots, find
 from wherenext.models.selection import gather_offers, offer
@@ -26,7 +26,7 @@ class Pull(NamedTuple):
 
     offset_km: float
     power: int  # 1, 2 or 3
-    count: int  # how many places to find
+    wanted: int  # how many places to find
     radius_km: float
     filtered: bool  # whether the query's filters decide what is found, or only that it is visited and not private
 
@@ -62,10 +62,10 @@ def search(world: World, allowed: Allowed, query: Any, pull: Pull, listed: Slots
     """Leave the best in `scratch.best_places`, and count them. The first `skip` of `listed` are passed over."""
     atlas, stack, leaves = world.atlas, scratch.stack, len(world.atlas.busiest) // 2
     origin = scratch.origin
-    found, strengths = scratch.best_places[: pull.count], scratch.best_scores[: pull.count]
-    for index in range(pull.count):
+    found, strengths = scratch.best_places[: pull.wanted], scratch.best_scores[: pull.wanted]
+    for index in range(pull.wanted):
         found[index], strengths[index] = NONE, 0
-    bounds = scratch.bounds
+    bounds, only_offered = scratch.bounds, not pull.filtered or allowed.only == NEW
     stack[0], stack[1], bounds[0], bounds[1], depth = 0, 1, np.inf, np.inf, 2  # Node 0 stands for the loose places.
     while depth:
         depth -= 1
@@ -81,17 +81,18 @@ def search(world: World, allowed: Allowed, query: Any, pull: Pull, listed: Slots
         places = atlas.places[(node - leaves) * LEAF : (node - leaves + 1) * LEAF] if node else atlas.loose
         for index in range(len(places)):
             place = places[index]
-            if place == NONE:
+            if place == NONE or (only_offered and world.sites[place]["offered_from"] > query["known"]):
                 continue
             km = km_between(origin, world.sites[place]["point"])
             km = km if km == km else FARTHEST_KM
-            if km > pull.radius_km or _strength(pull, world.log.by_place.size[place], km) < strengths[0]:
+            most = _strength(pull, world.log.by_place.size[place], km)
+            if km > pull.radius_km or most < strengths[0]:
+                continue
+            # No box can rule out places at one point, so their ties are settled before the dearer tests.
+            if most == strengths[0] and world.sites[place]["order"] > world.sites[found[0]]["order"]:
                 continue
             checkins = len(known_of(world.log.by_place, place, query["known"]))
-            if pull.filtered:
-                wanted = is_allowed(world, allowed, query, as_int(place))
-            else:
-                wanted = checkins > 0 and world.sites[place]["offered_from"] <= query["known"]
-            if wanted and not NONE < find(listed, place) < skip:
+            is_fit = is_allowed(world, allowed, query, as_int(place)) if pull.filtered else checkins > 0
+            if is_fit and not NONE < find(listed, place) < skip:
                 offer(world.sites, found, strengths, place, _strength(pull, checkins, km))
     return gather_offers(found)

@@ -53,7 +53,7 @@ def km_apart(sites: Array, place: int, other: int) -> float:
 def take_bearings(world: World, query: Any, visits: int, scratch: Scratch, rows: Array) -> Bearings:
     """Also lists the landmarks: the user's places of most weight, which stand for their territory."""
     marks, keys, base, weights = scratch.landmarks, scratch.places.keys, NONE, scratch.best_scores
-    familiar, total, total_now = scratch.places.count[0], 0.0, 0.0
+    familiar, total, total_now = scratch.places.used[0], 0.0, 0.0
     for slot in range(familiar):
         weights[slot] = math.sqrt(rows[1 + slot]["habit"]) + rows[1 + slot]["last_steps"]
     for mark in range(LANDMARKS):
@@ -120,15 +120,15 @@ def _describe_bustle(log: Log, query: Any, place: int, row: Any) -> None:
     row["checkins"], row["visitors"] = count, len(known_of(log.first_visits, place, query["known"]))
     row["loyalty"], row["hours_idle"] = (count + 1) / (row["visitors"] + 1), 1e4
     if count:
-        now = now if query["clocked"] else log.events[visits[-1]]["time"]
-        row["hours_idle"] = abs(now - log.events[visits[-1]]["time"]) / HOUR
-        row["age_days"] = max(now - log.events[visits[0]]["time"], 0) / DAY
+        now = max(now, log.events[visits[-1]]["time"]) if query["clocked"] else log.events[visits[-1]]["time"]
+        row["hours_idle"] = (now - log.events[visits[-1]]["time"]) / HOUR
+        row["age_days"] = (now - log.events[visits[0]]["time"]) / DAY
     latest, local = min(count, _LATEST_VISITS), query["local_now"] + HOUR * (not query["timed"])
     at_hour, at_daypart, on_daytype, today, week, month = np.float32(0), np.float32(0), 0, 0, 0, 0
     for index in range(count - latest, count):
         visit = log.events[np.uint32(visits[np.uint64(index)])]
         apart, age = hours_apart(visit["time"] + visit["utc_offset"], local), now - visit["time"]
-        at_hour, at_daypart = at_hour + bell(apart, 1.5), at_daypart + bell(apart, 4.5)
+        at_hour, at_daypart = at_hour + np.float32(bell(apart, 1.5)), at_daypart + np.float32(bell(apart, 4.5))
         on_daytype += is_weekend(day_of(visit["time"] + visit["utc_offset"])) == weekend
         today, week, month = today + (age < DAY // 2), week + (age < 7 * DAY), month + (age < 30 * DAY)
     if week == _LATEST_VISITS:

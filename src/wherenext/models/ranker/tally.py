@@ -14,7 +14,7 @@ _BITS = 13
 class Slots(NamedTuple):
     table: Array  # slot numbers, by the hash of their key
     keys: Array  # by slot
-    count: Array  # one number: the slots in use
+    used: Array  # one number: the slots in use
 
     @staticmethod
     def empty() -> "Slots":
@@ -25,7 +25,7 @@ class Slots(NamedTuple):
 def clear(slots: Slots) -> None:
     for position in range(len(slots.table)):
         slots.table[position] = NONE
-    slots.count[0] = 0
+    slots.used[0] = 0
 
 
 @step
@@ -47,10 +47,10 @@ def claim(slots: Slots, values: Array, key: int) -> int:
     position = _position(slots, key)
     if slots.table[position] != NONE:
         return as_int(slots.table[position])
-    slot = slots.count[0]
+    slot = slots.used[0]
     for column in range(values.shape[1]):
         values[slot, column] = 0
     if slot < MOST_ENTRIES:
         slots.table[position], slots.keys[slot] = slot, key
-        slots.count[0] += 1
+        slots.used[0] += 1
     return slot
