@@ -1,0 +1,103 @@
+from dataclasses import replace
+from datetime import timedelta
+
+import numpy as np
+import polars as pl
+import pytest
+
+import wherenext as wn
+from tests.recommender.helpers import LATER, quick
+from wherenext.evaluation.exam import make_exam
+from wherenext.models.allowed import Allowed
+from wherenext.models.ranker import fitting
+
+
+@pytest.mark.parametrize(("baseline", "only"), [("frequent", "any"), ("nearby", "new")])
+def test_it_beats_the_baselines(city, model, baseline, only):
+    split = wn.split(city, "temporal", only=only)
+    exam = make_exam(split, model._knowledge.copy(), "test")
+    ours, theirs = (np.mean(1 / exam.ranks(each._model)) for each in (model, wn.fit(split.train, baseline)))
+    assert ours > 1.05 * theirs
+
+
+@pytest.mark.parametrize("timed", [True, False])
+def test_probabilities_are_calibrated(city, model, timed):
+    exam = make_exam(wn.split(city, "temporal", time_given=timed), model._knowledge.copy(), "test")
+    top = model._model.top(exam.world, exam.examples.queries, Allowed(), 10)
+    hits = top.places == exam.examples.targets[:, None]
+    assert top.scores.sum(axis=1).mean() == pytest.approx(hits.any(axis=1).mean(), abs=0.04)
+    for third in np.array_split(np.argsort(top.scores[:, 0]), 3):
+        assert top.scores[third, 0].mean() == pytest.approx(hits[third, 0].mean(), abs=0.07)
+
+
+def test_a_stale_model_still_knows_what_follows_a_place(split, model):
+    """Nothing is observed after the fit, and the questions come a year after the held-out moves."""
+    rows = split.part("validation", "test").sort("time")
+    moves = rows.with_columns(at=pl.col("place").shift().over("user"), gap=pl.col("time").diff().over("user"))
+    moves = moves.filter(pl.col("gap") < timedelta(hours=2), pl.col("at") != pl.col("place"))
+    moves = moves.filter(pl.col("at").is_in(split.train.places["place"].implode()))
+    best = model.recommend_many(moves.select("user", "at", pl.col("time") + timedelta(weeks=52)), k=1)
+    accuracy = (best["place"] == moves["place"]).mean()
+    assert accuracy > 0.4
+    assert best["score"].mean() == pytest.approx(accuracy, abs=0.08)
+
+
+def test_probabilities_sum_to_at_most_one_whatever_the_filters(model, regular):
+    last = model.visits(regular)[-1]
+    filters = [
+        {},
+        {"only": "new"},
+        {"only": "revisit"},
+        {"near": (last.lat + 0.03, last.lon), "within_km": 2},
+        {"categories": [last.category]},
+        {"exclude": [answer.place for answer in model.recommend(regular)]},
+    ]
+    for user in regular, model.users[0], "stranger":
+        for query in {}, {"at": last.place, "time": LATER}:
+            everything = {answer.place: answer.score for answer in model.recommend(user, k=100_000, **query)}
+            assert min(everything.values()) > 0
+            assert sum(everything.values()) <= 1
+            for chosen in filters:
+                for k in 1, 20, 300:
+                    for answer in model.recommend(user, k=k, **query, **chosen):
+                        assert answer.score == pytest.approx(everything[answer.place], rel=1e-3)
+
+
+def test_lessons_never_read_embeddings_trained_on_them_or_their_future(town, monkeypatch):
+    fit_priors, make_lessons, checked = fitting.Priors.fit, fitting.make_lessons, []
+
+    def watched_fit(dim, task, examples):
+        priors = fit_priors(dim, task, examples)
+        priors.newest_event = examples.queries["known"].max()
+        return priors
+
+    def watched_lessons(world, priors, examples, *more):
+        for query, target in zip(*examples, strict=True):
+            own = world.log.by_user.of(query["user"])
+            event = own[own >= query["known"]][0]
+            checked.append(world.log.events["place"][event] == target and event > priors.newest_event)
+        return make_lessons(world, priors, examples, *more)
+
+    monkeypatch.setattr(fitting.Priors, "fit", watched_fit)
+    monkeypatch.setattr(fitting, "make_lessons", watched_lessons)
+    wn.fit(town, "ranker", **quick("ranker") | {"networks": 0, "trees": 0})
+    assert len(checked) > 3000
+    assert all(checked)
+
+
+def test_it_learns_from_users_places_and_times_alone(town):
+    model = wn.fit(town.frame.select("user", "place", "time"), "ranker", **quick("ranker"))
+    assert model.report.validation_recall > 0.5
+    for user in model.users[0], "stranger":
+        answers = model.recommend(user, only="new", reasons=True)
+        assert len(answers) == 10
+        assert all(0 < answer.score < 1 and "away" not in "".join(answer.reasons) for answer in answers)
+
+
+@pytest.mark.parametrize("count", [1, 2, 50])
+def test_with_few_check_ins_it_says_that_it_follows_a_rule(town, count):
+    model = wn.fit(replace(town, visits=town.visits.head(count)), "ranker")
+    assert "fixed rule" in model.report.note
+    answers = model.recommend(model.users[0], reasons=True)
+    assert answers
+    assert all(0 < answer.probability <= 1 and answer.reasons for answer in answers)
