@@ -60,7 +60,7 @@ def test_compare_survives_a_worker_killed_inside_a_run(address, town, tmp_path, 
             return [query.place]
 
     monkeypatch.chdir(tmp_path)  # The workers have another folder.
-    (tmp_path / "p.csv").write_text(f"query,place\n0,{town.visits['place'][0]}\n")
+    (tmp_path / "p.csv").write_text(f"query,rank,place\n0,1,{town.visits['place'][0]}\n")
     split = wn.split(town)
     models = [("meap-t", QUICK), Mortal(), wn.Predictions("p.csv"), wn.fit(split.train, "nearby"), "frequent"]
     here, there = (wn.compare(split, models, seeds=2, ray=ray) for ray in (None, address))

@@ -11,6 +11,12 @@ def village():
     return wn.simulate_city(users=30, places=120, checkins=1500, seed=2)
 
 
+@pytest.fixture(scope="session")
+def city():
+    """Large enough for every protocol to keep dozens of users with queries."""
+    return wn.simulate_city(users=150, places=400, checkins=20_000, seed=2)
+
+
 @pytest.fixture
 def command(village, tmp_path, monkeypatch, capsys):
     """Run the command line in a folder that holds visits.csv. Returns stdout and stderr."""

@@ -38,8 +38,8 @@ def predictions_from_files(folder):
 
 
 @pytest.mark.parametrize("options", CASES, ids=str)
-def test_every_form_of_frequent_gives_the_same_ranks(town, tmp_path, options):
-    split = wn.split(town, max_queries=60, **options)
+def test_every_form_of_frequent_gives_the_same_ranks(city, tmp_path, options):
+    split = wn.split(city, max_queries=60, **options)
     split.save(tmp_path)
     predictions_from_files(tmp_path).sample(fraction=1, shuffle=True, seed=0).write_csv(tmp_path / "file.csv")
     models = ["frequent", OwnFrequent(), wn.Predictions(tmp_path / "file.csv"), wn.fit(split.train, "frequent")]
@@ -99,13 +99,13 @@ def test_an_answer_that_ranks_nothing_is_refused(village, answer):
 
 
 @pytest.mark.parametrize("protocol", ["temporal", "meap-t", "ltscr"])
-def test_a_fitted_model_gives_the_figures_of_its_name(town, tmp_path, protocol):
-    split = wn.split(town, protocol)
+def test_a_fitted_model_gives_the_figures_of_its_name(city, tmp_path, protocol):
+    split = wn.split(city, protocol)
     stage = Stage(split)
     model, report = stage.fit("fpmc", QUICK, 0)
     wn.Recommender("fpmc", model, stage.training, report).save(tmp_path / "model")
     # Its places file lists places that only the future visits.
-    nearby = wn.fit(replace(split.train, places=town.places), "nearby")
+    nearby = wn.fit(replace(split.train, places=city.places), "nearby")
     comparison = wn.compare(split, [("fpmc", QUICK), wn.load(tmp_path / "model"), "nearby", nearby])
     for name in "fpmc", "nearby":
         assert ranks_of(comparison, name) == ranks_of(comparison, f"{name} (2)")
@@ -134,9 +134,9 @@ def test_the_files_read_back_with_their_local_times(village, tmp_path, form, pla
 
 
 @pytest.mark.parametrize("protocol", ["temporal", "ltscr"])
-def test_queries_give_the_time_only_when_the_protocol_does(town, tmp_path, protocol):
+def test_queries_give_the_time_only_when_the_protocol_does(city, tmp_path, protocol):
     for time_given in False, True:
-        split = wn.split(town, protocol, time_given=time_given)
+        split = wn.split(city, protocol, time_given=time_given, max_queries=60)
         asked = split.queries("test").unique("query").sort("query")
         split.save(tmp_path)
         queries = pl.read_csv(tmp_path / "queries.csv")
@@ -157,7 +157,7 @@ def small():
 @pytest.mark.parametrize(
     ("text", "ranks"),
     [
-        ("query,place\n0,x\n1,=z\n0,y\n", [2, 1]),
+        ("query,place,probability,score\n0,x,1,0\n0,y,0,1\n", [1, None]),
         ("query,place,rank\n0,x,2\n0,y,1\n", [1, None]),
         ("query,place,rank,score\n0,y,1,5\n0,x,2,5\n1,'=z,1,-inf\n", [2, 1]),
         ("Query ID;POI;Probability\n0;x;0,1\n0;y;0,9\n", [1, None]),
@@ -169,6 +169,12 @@ def test_forms_of_predictions(small, tmp_path, text, ranks):
     assert ranks_of(wn.compare(small, wn.Predictions(tmp_path / "p.csv")), "p") == ranks
 
 
+def test_with_no_score_or_rank_the_order_of_rows_serves(small):
+    answers = pl.DataFrame({"query": [0, 1, 0], "place": ["x", "=z", "y"], "merit": [1, 2, 3]})
+    with pytest.warns(wn.InputWarning, match="ranked as listed"):
+        assert ranks_of(wn.compare(small, wn.Predictions(answers)), "predictions") == [2, 1]
+
+
 @pytest.mark.parametrize(
     ("text", "message"),
     [
@@ -176,7 +182,7 @@ def test_forms_of_predictions(small, tmp_path, text, ranks):
         ("query,place\n0.5,x\n", "a query from 0 to 1"),
         ("query,place,user\n0,x,b\n", "that query's user"),
         ("query,place,score\n0,x,1\n0,y,nan\n", "line 3.*a number"),
-        ("query,place\n0,17\n", "none of its places"),
+        ("query,place,rank\n0,17,1\n", "none of its places"),
         ("query,score\n0,1\n", "place"),
     ],
 )
@@ -194,6 +200,7 @@ def test_the_command_line_says_what_it_changed_and_passed_over(command, village)
     Path("p.csv").write_text(f"query,place\n0,'@{village.visits['place'][0]}\n0,nowhere\n")
     printed = command("evaluate visits.csv --predictions p.csv")
     assert "p: 150 queries had no answer" in printed.err
+    assert "p.csv has no score or rank column" in printed.err
     assert "p: 1 places in its answers" in printed.err
 
 

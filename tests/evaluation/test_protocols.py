@@ -91,15 +91,15 @@ def test_ltscr_never_trains_on_a_pair_that_starts_in_a_later_part():
     assert listed(split.train.visits) == [("a", "x", 0), ("a", "y", 1)]
 
 
-def test_ltscr_filters_until_stable_and_trains_on_everyone(town):
-    split = wn.split(town, "ltscr")
+def test_ltscr_filters_until_stable_and_trains_on_everyone(city):
+    split = wn.split(city, "ltscr")
     pairs, train = split.rows, split.part("train")
     assert pairs["user"].value_counts()["count"].min() >= 10
     assert pl.concat([pairs["at"].alias("place"), pairs["place"]]).value_counts()["count"].min() >= 5
     assert set(train["user"]) == set(pairs["user"])
     assert {*train["at"], *train["place"]} == {*pairs["at"], *pairs["place"]}
     assert [size / pairs.height for size in sizes(split)] == pytest.approx([0.7, 0.1, 0.2], abs=0.02)
-    assert not wn.split(town, "ltscr", split_seed=1).rows["part"].equals(pairs["part"])
+    assert not wn.split(city, "ltscr", split_seed=1).rows["part"].equals(pairs["part"])
     with pytest.raises(wn.InputError, match="ranker learns from check-ins in order of time"):
         wn.compare(split, "ranker")
 

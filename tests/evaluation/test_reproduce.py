@@ -16,7 +16,7 @@ from wherenext.models.registry import entry_of
 @pytest.fixture(autouse=True)
 def _few_epochs(monkeypatch):
     def brief(key):
-        quick = {"epochs": 2, "dim": 8}
+        quick = {"epochs": 1, "dim": 8}
         return {name: values | (quick if "dim" in values else {}) for name, values in stored_settings(key).items()}
 
     monkeypatch.setattr(reproduction, "stored_settings", brief)
@@ -28,8 +28,8 @@ def test_the_stored_settings_are_valid(key):
         entry_of(name).settings(values)
 
 
-def test_both_papers_are_rerun_and_drawn(town, tmp_path):
-    result = wn.reproduce(town)
+def test_both_papers_are_rerun_and_drawn(city, tmp_path):
+    result = wn.reproduce(city)
     charts = {chart.title: chart for finding in result.findings for chart in finding.charts}
     assert all(finding.claims for finding in result.findings)
     assert charts["Recall@15 by τ"].x == [3, 6, 12]
@@ -40,8 +40,8 @@ def test_both_papers_are_rerun_and_drawn(town, tmp_path):
     assert "tuned on the New York sets" in (tmp_path / "page.html").read_text("utf-8")
 
 
-def test_a_paper_that_the_data_cannot_support_is_left_out(command, town):
-    town.frame.drop("lat", "lon").write_csv("visits.csv")
+def test_a_paper_that_the_data_cannot_support_is_left_out(command, city):
+    city.frame.drop("lat", "lon").write_csv("visits.csv")
     printed = command("reproduce visits.csv --out page.html").out
     assert "fpmc beats bpr" in printed
     for text in printed, Path("page.html").read_text("utf-8"):
@@ -49,16 +49,22 @@ def test_a_paper_that_the_data_cannot_support_is_left_out(command, town):
         assert "no coordinates" in text
 
 
-def test_with_no_friendships_the_social_claim_is_not_judged(town):
-    result = wn.reproduce(replace(town, friends=town.friends.clear()), paper="ltscr")
+def test_with_no_friendships_the_social_claim_is_not_judged(city):
+    result = wn.reproduce(replace(city, friends=city.friends.clear()), paper="ltscr")
     assert {each.claim: each.verdict for each in result.findings[0].claims}[
         "fpmc-lr-s beats fpmc-lr"
     ] == "cannot be tested"
 
 
-def test_data_that_support_neither_paper_are_refused(town):
+def test_no_claim_is_judged_on_a_handful_of_users(town):
+    with pytest.raises(wn.InputError, match="Judging a claim takes test queries by 20 users"):
+        wn.reproduce(town, paper="ltscr")
+    assert "intervals cannot be trusted" in wn.compare(town, "frequent", "ltscr").render()
+
+
+def test_data_that_support_neither_paper_are_refused(city):
     with pytest.raises(wn.InputError, match=r"MEAP-T.*Nothing is left.*LTSCR.*Nothing is left"):
-        wn.reproduce(town.frame.head(40))
+        wn.reproduce(city.frame.head(40))
 
 
 def test_verdicts(village):

@@ -15,8 +15,8 @@ from wherenext.models.spaces import Range
 
 
 @pytest.mark.parametrize("protocol", ["temporal", "meap-t", "ltscr"])
-def test_the_test_part_changes_nothing(town, protocol):
-    split = wn.split(town, protocol)
+def test_the_test_part_changes_nothing(city, protocol):
+    split = wn.split(city, protocol)
     place = pl.when(pl.col("part") == "test").then(pl.first("place")).otherwise("place")
     changed = replace(split, rows=split.rows.with_columns(place=place))
     for model, settings in ("nearby", {}), ("fpmc", QUICK):
@@ -52,8 +52,8 @@ def test_a_setting_is_the_same_however_it_is_typed(village, tmp_path):
     assert first == second
 
 
-def test_a_grid_leaves_out_impossible_points(town):
-    tuned = wn.tune(town, "ltscr", "ltscr", grid={"alpha": np.array([0.2, 0.8]), "beta": [0, 0.5]}, settings=QUICK)
+def test_a_grid_leaves_out_impossible_points(city):
+    tuned = wn.tune(city, "ltscr", "ltscr", grid={"alpha": np.array([0.2, 0.8]), "beta": [0, 0.5]}, settings=QUICK)
     assert [(each.settings["alpha"], each.settings["beta"]) for each in tuned.trials] == [
         (0.2, 0),
         (0.2, 0.5),
@@ -61,7 +61,7 @@ def test_a_grid_leaves_out_impossible_points(town):
     ]
     for grid in {"alpha": [0.2, 7]}, {"alhpa": [0.2]}, {"alpha": []}:
         with pytest.raises(wn.InputError):
-            wn.tune(town, "ltscr", "ltscr", grid=grid)
+            wn.tune(city, "ltscr", "ltscr", grid=grid)
 
 
 def test_a_trial_that_diverges_is_recorded(village):
@@ -91,6 +91,13 @@ def test_the_result_feeds_fit_and_evaluate(command):
     (result,) = json.loads(printed.out)["results"]
     assert result["settings"].items() >= wanted
     assert result["ndcg@10"] == pytest.approx(tuned["value"])
+
+
+@pytest.mark.parametrize("value", ["NaN", "null", '"n/a"'])
+def test_a_setting_edited_into_nonsense_is_named(command, value):
+    Path("tuned.json").write_text(f'{{"model": "nearby", "settings": {{"offset_km": {value}}}}}')
+    for line in "evaluate visits.csv", "fit visits.csv --out m":
+        assert "offset_km" in command(line, "--settings", "tuned.json", status=1).err
 
 
 @pytest.mark.parametrize("text", ["", "[]", '{"model": "bpr"', '{"results": []}'])

@@ -13,7 +13,7 @@ from wherenext.evaluation.exam import Exam
 from wherenext.evaluation.metrics import metric_names, query_metrics
 from wherenext.evaluation.rendering import render, save_results
 from wherenext.evaluation.split import Split
-from wherenext.evaluation.uncertainty import interval, paired_p_value, user_totals
+from wherenext.evaluation.uncertainty import FEWEST_USERS, interval, paired_p_value, user_totals
 from wherenext.files import PathLike
 from wherenext.jit import Array
 from wherenext.models.selection import MISS
@@ -28,6 +28,7 @@ class Comparison:
         self.ks, self.metric = list(ks), metric
         self._split, self._part, self._exam, self._runs = split, part, exam, runs
         self._names, self._users = metric_names(ks), exam.queries["user"]
+        self.users = len(np.unique(self._users))
         numbers, targets = exam.query_numbers, exam.examples.targets
         self._by_seed = {
             label: np.stack([query_metrics(run.ranks, numbers, targets, ks) for run in seeds.values()])
@@ -46,9 +47,12 @@ class Comparison:
 
     def as_dict(self) -> dict[str, Any]:
         counts = {"queries": len(self._users), "new_queries": int(self._is_new.sum())}
-        counts |= {"targets": self._exam.asked.height, "users": len(np.unique(self._users))}
+        counts |= {"targets": self._exam.asked.height, "users": self.users}
         judged = {"part": self._part, "ks": self.ks, "metric": self.metric, "best": self.best}
-        return self._split.describe() | counts | judged | {"results": self.results}
+        summary: dict[str, Any] = self._split.describe() | counts | judged | {"results": self.results}
+        if self.users < FEWEST_USERS:
+            summary["notes"].append(f"With fewer than {FEWEST_USERS} users, the intervals cannot be trusted.")
+        return summary
 
     @cached_property
     def table(self) -> pl.DataFrame:

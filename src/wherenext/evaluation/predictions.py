@@ -1,5 +1,6 @@
 """Read the answers of a model that ran elsewhere."""
 
+import warnings
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
@@ -9,6 +10,7 @@ import polars as pl
 from wherenext.data.cells import read_ids, read_numbers
 from wherenext.data.columns import TableKind
 from wherenext.data.kinds import CHECKINS
+from wherenext.data.summary import InputWarning
 from wherenext.data.table import Source, read_table
 from wherenext.evaluation.exam import Exam
 from wherenext.evaluation.outside import Answer
@@ -21,10 +23,10 @@ _PREDICTIONS = TableKind(
     "predictions",
     required=("query", "place"),
     names={
-        "query": "queryid qid",
+        "query": "| queryid qid",
         "place": CHECKINS.names["place"],
-        "score": "scores probability prob logit prediction",
-        "rank": "ranks ranking position",
+        "score": "| scores probability prob logit",
+        "rank": "| ranks ranking position",
         "user": CHECKINS.names["user"],
     },
 )
@@ -50,7 +52,10 @@ def read_predictions(source: Source, exam: Exam) -> Iterator[Answer]:
     if "user" in table:
         users = _indices(read_ids(table, "user"), exam.knowledge.user_ids)
         differs = pl.Series(users != exam.queries["user"][numbers.to_numpy()])
-        table.refuse("user", differs, "that query's user", "Use the options that `split` was given.")
+        table.refuse("user", differs, "that query's user", "Keep its ids, and the options that `split` was given.")
+    if "score" not in table and "rank" not in table:
+        message = f"{table.name} has no score or rank column, so each query's places are ranked as listed."
+        warnings.warn(message, InputWarning, stacklevel=2)
     merit = -np.arange(table.frame.height, dtype=float)
     for column, sign in ("rank", -1), ("score", 1):
         if column in table:

@@ -7,6 +7,7 @@ import numpy as np
 from wherenext.jit import Array
 
 RESAMPLES = 2000
+FEWEST_USERS = 20  # with fewer, resampling them gives intervals that are far too narrow
 _WEIGHTS_AT_ONCE = 1 << 22
 
 

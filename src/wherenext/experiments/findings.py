@@ -54,7 +54,7 @@ def leads(comparison: Comparison, model: str, other: str, metric: str, paper: st
     relative = f", {gap['gap'] / values[other]:+.1%}" if values[other] else ""
     measured = (
         f"{metric.title()} {values[model]:.3f} against {values[other]:.3f}{relative}; "
-        f"gap {gap['low']:+.3f} to {gap['high']:+.3f}"
+        f"gap {gap['low']:+.4f} to {gap['high']:+.4f}"
     )
     if tie:
         return Claim(f"{model} is no better than {other}", measured, "does not hold" if gap["low"] > 0 else "holds")

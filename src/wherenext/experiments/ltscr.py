@@ -96,7 +96,7 @@ def _weights(study: Study) -> Finding:
             f"best Recall@5 {best:.3f} at α {alpha}, β {beta}; {without:.3f} with β 0",
             best - without < 0.02,
         ),
-        by_eye(f"{pulled} from 1 upward", f"Recall@5 {listed(pulls)} at {_PULLS}", min(pulls[2:4]) > pulls[0]),
+        by_eye(f"{pulled} from 1 upward", f"Recall@5 {listed(pulls)} at {_PULLS}", min(pulls[2:]) > pulls[0]),
     ]
     return Finding("LTSCR's weights", "On validation, as in the paper.", charts, claims)
 
@@ -107,12 +107,12 @@ def _cost(study: Study) -> Finding:
     paper = _epoch_times(stage, 1.0, {"preset": "paper"})
     curves = {"the paper's settings": paper, "the defaults": _epoch_times(stage, 1.0, {})}
     sizes = [int(share * len(stage.examples.targets)) for share in _DATA_SHARES]
-    by_size = [float(np.mean(_epoch_times(stage, share, {}))) for share in _DATA_SHARES]
+    by_size = [float(np.median(_epoch_times(stage, share, {}))) for share in _DATA_SHARES]
     charts = [
         Chart("Cost of each epoch", "epoch", "ms", list(range(2, _TIMED_EPOCHS + 1)), curves),
-        Chart("Mean cost of an epoch by size", "training pairs", "ms", sizes, {"the defaults": by_size}),
+        Chart("Median cost of an epoch by size", "training pairs", "ms", sizes, {"the defaults": by_size}),
     ]
-    growth, power = np.mean(paper[-5:]) / paper[0], np.polyfit(np.log1p(sizes), np.log(by_size), 1)[0]
+    growth, power = float(np.median(paper[-5:])) / paper[0], np.polyfit(np.log1p(sizes), np.log(by_size), 1)[0]
     claims = [
         by_eye(
             "a late epoch costs at most about twice an early one",

@@ -29,9 +29,10 @@ def run(study: Study) -> Iterator[Finding]:
     claims = [leads(by_tau[3], "meap", "meap-t", "recall@15", "at τ = 3 h")]
     for model in PAPER_MODELS[:-1]:
         curve, falls = charts[1].series[model], model in ("prme", "meap")
-        drop = (curve[0] or 0) - (curve[-1] or 0)
+        values = [value or 0 for value in curve]
+        holds = values[0] - values[-1] >= _FLAT if falls else max(values) - min(values) < _FLAT
         claim = f"{model} {'falls' if falls else 'stays flat'} as τ grows"
-        claims.append(by_eye(claim, f"Recall@15 {listed(curve)}", drop >= _FLAT if falls else abs(drop) < _FLAT))
+        claims.append(by_eye(claim, f"Recall@15 {listed(curve)}", holds))
     yield Finding(f"τ on {study.name}", "τ moves both the models' gate and the test queries.", charts, claims)
 
     by_dim = {dim: study.compare(study.each_tuned(["meap-t"], dim=dim), sweep=True) for dim in _DIMS}

@@ -16,6 +16,7 @@ from wherenext.progress import Progress, reporting
 from wherenext.recommender.fitting import as_checkins
 
 _PAPERS = "both", "meap-t", "ltscr"
+_NOT_IN_THE_PAPERS = "frequent", "nearby"
 _GOWALLA_RULES = {"place_visitors_above": 15, "user_places_above": 20}
 
 
@@ -108,6 +109,9 @@ def _figure(chart: Chart) -> dict[str, Any]:
     else:
         style = {"type": "bar"} if chart.kind == "bars" else {"type": "scatter", "mode": "lines+markers"}
         data = [{"x": x, "y": list(values), "name": label(name), **style} for name, values in chart.series.items()]
+        for trace in data:
+            if trace["name"] in _NOT_IN_THE_PAPERS:  # This also tells them apart, as there are more lines than colours.
+                trace["line"] = {"dash": "dot"}
     is_named = chart.kind == "grid" or isinstance(x[0], str)
     layout = {"title": {"text": chart.title}, "yaxis": {"title": {"text": chart.y_title}}}
     return {"data": data, "layout": layout | {"xaxis": axis | ({"type": "category"} if is_named else {})}}

@@ -7,11 +7,13 @@ from importlib.resources import files
 from typing import Any
 
 from wherenext.data.checkins import Checkins
+from wherenext.errors import InputError
 from wherenext.evaluation.comparison import Comparison
 from wherenext.evaluation.evaluate import compare
 from wherenext.evaluation.protocols import split
 from wherenext.evaluation.split import Split
 from wherenext.evaluation.tuning import tune
+from wherenext.evaluation.uncertainty import FEWEST_USERS
 from wherenext.progress import Progress
 
 Models = Mapping[str, tuple[str, dict[str, Any]]]
@@ -54,4 +56,7 @@ class Study:
 
     def compare(self, models: Models, *, sweep: bool = False, part: str = "test", **rules: Any) -> Comparison:
         options: dict[str, Any] = {"k": self.ks, "metric": self.metric, "part": part, "ray": self.ray}
-        return compare(self.split(**rules), models, seeds=1 if sweep else self.seeds, progress=self.progress, **options)
+        divided = self.split(**rules)
+        if (users := divided.queries(part)["user"].n_unique()) < FEWEST_USERS:
+            raise InputError(f"Judging a claim takes {part} queries by {FEWEST_USERS} users, and these have {users}.")
+        return compare(divided, models, seeds=1 if sweep else self.seeds, progress=self.progress, **options)

@@ -1,0 +1,1 @@
+"""A package, so that its cluster is stopped as soon as these tests end."""
