@@ -38,6 +38,12 @@ def crowded(model_file):
     return model
 
 
+@pytest.fixture(scope="module")
+def counter(town):
+    """A model that scores every place, and so lists all that pass."""
+    return wn.fit(town, "popular")._model
+
+
 @pytest.mark.parametrize("user", USERS)
 @pytest.mark.parametrize("time", [None, "1971-01-01T00:00:00Z", "2099-01-01T00:00:00Z"])
 def test_every_feature_is_finite_and_not_negative(crowded, user, time):
@@ -51,8 +57,8 @@ def test_every_feature_is_finite_and_not_negative(crowded, user, time):
 
 @pytest.mark.parametrize("user", USERS)
 @pytest.mark.parametrize("only", ["any", "new", "revisit"])
-def test_a_list_is_short_only_when_too_few_places_pass(crowded, user, only):
-    plain = wn.Recommender("popular", wn.fit(crowded.history("burst"), "popular")._model, crowded._knowledge, None)
+def test_a_list_is_short_only_when_too_few_places_pass(crowded, counter, user, only):
+    plain = wn.Recommender("popular", counter, crowded._knowledge, None)
     filters = {}, {"within_km": 0}, {"near": (40.02, -83)}, {"categories": ["kind 1499"]}, {"exclude": range(2900)}
     for chosen in filters:
         passing = set(places_of(plain.recommend(user, "0", k=100_000, only=only, **chosen)))
