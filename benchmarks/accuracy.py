@@ -1,5 +1,6 @@
 """Test accuracy with default settings, over three seeds: the ranker, its replay and calibration, and both papers."""
 
+from bisect import bisect_left
 from pathlib import Path
 from time import perf_counter
 from typing import Any
@@ -78,7 +79,8 @@ def replay(model: wn.Recommender, split: wn.Split) -> tuple[Array, Array, Array]
     # With the time hidden, a query is asked just after the user's previous check-in.
     moments, latest = {}, dict[str, int]()
     for number, row in enumerate(held_out):
-        moments[number] = number if split.time_given else latest.get(row["user"], -1) + 1
+        earlier = bisect_left(held_out, row["time"], key=lambda row: row["time"]) if split.time_given else 0
+        moments[number] = max(earlier, latest.get(row["user"], -1) + 1)
         latest[row["user"]] = number
     results, seen = {}, 0
     for number in sorted(asked, key=moments.__getitem__):

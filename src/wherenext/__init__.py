@@ -12,9 +12,9 @@ if TYPE_CHECKING:
     from wherenext.data.read import read_checkins
     from wherenext.data.summary import InputWarning
     from wherenext.evaluation.comparison import Comparison
-    from wherenext.evaluation.contestants import Predictions
     from wherenext.evaluation.evaluate import compare, evaluate
     from wherenext.evaluation.outside import Query
+    from wherenext.evaluation.predictions import Predictions
     from wherenext.evaluation.protocols import split
     from wherenext.evaluation.split import Split
     from wherenext.evaluation.tuned import Tuned
@@ -35,7 +35,7 @@ _HOMES = {
     "Comparison": "evaluation.comparison",
     "InputWarning": "data.summary",
     "Place": "recommender.catalog",
-    "Predictions": "evaluation.contestants",
+    "Predictions": "evaluation.predictions",
     "Query": "evaluation.outside",
     "Recommendation": "recommender.answers",
     "Recommender": "recommender.recommender",

@@ -2,8 +2,9 @@
 
 import threading
 from collections.abc import Callable, Iterator
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import CancelledError, ThreadPoolExecutor
 from contextlib import contextmanager
+from contextvars import ContextVar
 from functools import cache
 from typing import Any, TypeVar
 
@@ -15,6 +16,7 @@ Result = TypeVar("Result")
 _lock = threading.Lock()
 _holders = 0
 _limit: Any = None
+_abandoned = ContextVar[threading.Event]("abandoned")
 
 
 def thread_count() -> int:
@@ -54,5 +56,15 @@ def map_blocks(work: Callable[[slice], Result], count: int, block: int) -> list[
         with serial_blas():
             return [work(slice(0, count))]
     blocks = [slice(start, min(start + block, count)) for start in range(0, count, block)]
-    with serial_blas(), ThreadPoolExecutor(thread_count()) as pool:
-        return list(pool.map(work, blocks))
+    abandoned = threading.Event()
+    with serial_blas(), ThreadPoolExecutor(thread_count(), initializer=_abandoned.set, initargs=(abandoned,)) as pool:
+        try:
+            return list(pool.map(work, blocks))
+        finally:
+            abandoned.set()
+
+
+def stop_if_abandoned() -> None:
+    """For long work under `map_blocks`, since Ctrl-C reaches only the main thread."""
+    if (abandoned := _abandoned.get(None)) and abandoned.is_set():
+        raise CancelledError

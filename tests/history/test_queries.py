@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 
+from tests.models.worlds import MONDAY, checkins_of, task_of
 from tests.reference.equations import slot
 from wherenext.history.history import History, make_events
 from wherenext.history.log import EVERYTHING, NONE
@@ -49,3 +50,9 @@ def test_a_hidden_time_is_not_given_away_by_other_peoples_checkins(log):
     for timed, known, now in (True, 3, 1000), (False, 1, 100):
         (query,), (target,) = examples_of(log, np.array([3]), timed=timed)
         assert (query["known"], query["now"], query["place"], target) == (known, now, 0, 2)
+
+
+def test_a_query_with_its_time_given_sees_nobody_else_in_that_second():
+    """With dates alone, a day's check-ins are in order of place id, which would hint at the target's."""
+    rows = [(user, place, MONDAY + day * 86_400) for day in range(2) for user, place in enumerate("abc")]
+    assert task_of(checkins_of(rows)).examples.queries["known"].tolist() == [0, 0, 0, 3, 3, 3]

@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from wherenext.data.checkins import Checkins
     from wherenext.recommender.recommender import Recommender
 
+_BRIEFLY = {"ranker": {"queries": 8000, "epochs": 5, "trees": 20}}
 _BASELINES = "frequent", "popular"
 
 
@@ -96,8 +97,10 @@ def _fit_and_measure(
     from wherenext.evaluation.stage import Stage
     from wherenext.recommender.recommender import Recommender
 
-    stage = Stage(split(city))
-    fits = {each: stage.fit(each, {}, seed, progress) for each in dict.fromkeys([name, *_BASELINES])}
+    stage = Stage(split(city, max_queries=1000))
+    fits = {
+        each: stage.fit(each, _BRIEFLY.get(each, {}), seed, progress) for each in dict.fromkeys([name, *_BASELINES])
+    }
     ranks = {each: stage.test.ranks(model) for each, (model, _) in fits.items()}
     results = [
         {"model": each} | {f"recall@{k}": float((found <= k).mean()) for k in (1, 10)} for each, found in ranks.items()

@@ -116,11 +116,12 @@ def previous_events(log: Log) -> Array:
 def examples_of(log: Log, events: Array, *, timed: bool, known_at_least: int = 0) -> Examples:
     """Ask for each event as it could have been asked for at the time.
 
-    With the time given, that is just before the event. With the time hidden it is just after the user's previous
-    check-in, because other people's later check-ins would give the time away.
+    With the time given, that is just before its second, whose other check-ins would hint at the place's id. With the
+    time hidden it is just after the user's previous check-in, because later ones would give the time away.
     """
     targets = log.events[events]
-    known = events if timed else np.maximum(previous_events(log)[events] + 1, known_at_least)
+    earlier = np.searchsorted(np.ascontiguousarray(log.events["time"]), targets["time"]) if timed else 0
+    known = np.maximum(np.maximum(previous_events(log)[events] + 1, earlier), np.minimum(known_at_least, events))
     questions = blank_questions(len(events), known)
     questions["user"] = targets["user"]
     if timed:

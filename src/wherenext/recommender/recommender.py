@@ -154,8 +154,10 @@ class Recommender(LiveHistory):
 
         with self._lock:
             world, questions["user"] = self._knowledge.world, user_indices(self._knowledge, users)
-            answers = self._answer(world, make_queries(world.log, questions), self._allowed(*filters), k)
-            return answer_frame(self._knowledge.catalog, users, first, *answers, self._model.gives_probabilities)
+            top, is_fallback = self._answer(world, make_queries(world.log, questions), self._allowed(*filters), k)
+            return answer_frame(
+                self._knowledge.catalog, users, first, top, is_fallback, self._model.gives_probabilities
+            )
 
     def _someone_learned(self) -> list[str]:
         with self._lock:

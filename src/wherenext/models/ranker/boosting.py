@@ -1,7 +1,6 @@
 """Grow LightGBM's trees on the softmax loss, from the offsets that the lessons carry."""
 
 import math
-from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -11,7 +10,7 @@ from wherenext.jit import Array
 from wherenext.models.ranker.forest import Forest
 from wherenext.models.ranker.lessons import Lessons, softmax_loss
 from wherenext.models.ranker.settings import RankerSettings
-from wherenext.parallel import thread_count
+from wherenext.parallel import stop_if_abandoned
 
 _PATIENCE = 12
 _QUERIES_A_TREE = 500  # With nothing to stop on, few queries get few trees.
@@ -23,7 +22,6 @@ def grow_trees(
     lessons: Lessons,
     held_out: Lessons | None,
     seed: int,
-    tick: Callable[[float], None],
 ) -> Forest:
     lightgbm, parameters = _import_lightgbm(), _parameters(settings, seed)
 
@@ -49,7 +47,7 @@ def grow_trees(
     for grown in range(
         1, 1 + (settings.trees if held_out else min(settings.trees, len(lessons.sizes) // _QUERIES_A_TREE))
     ):
-        tick(grown / settings.trees)
+        stop_if_abandoned()
         if booster.update(fobj=objective):
             break
         loss = booster.eval_valid(held_out_loss)[0][2] if held_out else -grown
@@ -77,10 +75,9 @@ def _parameters(settings: RankerSettings, seed: int) -> dict[str, Any]:
         "feature_pre_filter": False,
         "is_enable_sparse": False,
         "enable_bundle": False,
-        # One thread sums each feature's histogram, so the trees are the same at any thread count.
         "deterministic": True,
         "force_col_wise": True,
-        "num_threads": thread_count(),
+        "num_threads": 1,
         "seed": seed % 2**31,
         "verbosity": -1,
     }

@@ -11,9 +11,11 @@ from wherenext.jit import Array
 from wherenext.models.base import Task
 from wherenext.models.ranker.features import FAMILIAR, OTHER
 from wherenext.models.ranker.lessons import Lessons, make_lessons
+from wherenext.models.ranker.network import Network
 from wherenext.models.ranker.priors import Priors
-from wherenext.models.ranker.scorer import Scorer, fit_scorer
+from wherenext.models.ranker.scorer import Scorer, add_trees, smooth_part
 from wherenext.models.ranker.settings import RankerSettings
+from wherenext.parallel import map_blocks
 
 _FOLD_STARTS = 0.04, 0.25, 0.6  # shares of the way through the training check-ins
 _OTHER_SHARE = 0.4  # The choice among other places has far more rows to a query.
@@ -29,24 +31,28 @@ def fit_scorers(settings: RankerSettings, task: Task) -> tuple[dict[Key, Scorer]
     random, world = np.random.default_rng(task.seed), task.validation.world
     lessons, priors = _replay(settings, task, most, random), Priors.fit(settings.dim, task, task.examples)
     held_out = _worth_asking(world, task.validation.events)
-    scorers = {}
+    courses: list[tuple[int, Network, Lessons | None, Lessons | None]] = []
     for turn, (timed, choice) in enumerate(KEYS):
 
         def tick(share: float, turn: int = turn) -> None:
-            task.progress("Learning to rank", int(100 * (turn + share) / len(KEYS)), 100)
+            task.progress("Training networks", int(100 * (turn + share) / len(KEYS)), 100)
 
         asked = _draw(held_out[choice], max(500, int(_HELD_OUT_SHARE * most[choice])), random)
         checks = Lessons.join(make_lessons(world, priors, examples_of(world.log, asked, timed=timed), choice, 0))
         taught = Lessons.join(lessons.pop((timed, choice)))
-        scorers[timed, choice] = fit_scorer(settings, choice, taught, checks, task.seed, tick)
-    return scorers, priors
+        courses.append((choice, smooth_part(settings, choice, taught, task.seed, tick), taught, checks))
+
+    # Each forest has a thread to itself. LightGBM's own threads spin, and crawl on a machine that is otherwise busy.
+    task.progress("Growing trees", 0, 1)
+    scorers = map_blocks(lambda one: add_trees(settings, *courses[one.start], seed=task.seed), len(KEYS), 1)
+    return dict(zip(KEYS, scorers, strict=True)), priors
 
 
 def _replay(
     settings: RankerSettings, task: Task, most: tuple[int, int], random: np.random.Generator
 ) -> dict[Key, list[Lessons]]:
     """A score on a check-in that the embeddings were trained on is too good, so each fold reads those of its past."""
-    events, lessons = task.examples.queries["known"], {key: list[Lessons]() for key in KEYS}
+    events, lessons = np.arange(len(task.examples.targets)), {key: list[Lessons]() for key in KEYS}
     bounds = sorted({max(1, int(share * len(events))) for share in (*_FOLD_STARTS, 1)})
     asked = _worth_asking(task.world, events[bounds[0] :])
     drawn = {key: _draw(asked[key[1]], most[key[1]], random) for key in KEYS}
@@ -55,7 +61,7 @@ def _replay(
         priors = Priors.fit(settings.dim, task, task.examples.take(slice(start)))
         task.progress("Replaying history", fold, len(_FOLD_STARTS))
         for key, numbers in drawn.items():
-            in_fold = examples[key].take((numbers >= events[start]) & (numbers <= events[end - 1]))
+            in_fold = examples[key].take((numbers >= start) & (numbers < end))
             lessons[key] += make_lessons(task.world, priors, in_fold, key[1], int(random.integers(2**31)))
         del priors
     return lessons

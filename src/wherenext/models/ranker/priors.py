@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from wherenext.data.geo import NO_CELL
+from wherenext.history.lists import distinct
 from wherenext.history.log import NONE
 from wherenext.history.queries import DAY, HOUR, Examples
 from wherenext.history.world import World
@@ -105,7 +106,7 @@ def _category_tables(world: World, examples: Examples) -> Weights:
     hours = local % DAY // HOUR + 24 * (((local - 4 * HOUR) // DAY + 3) % 7 >= 5)
     is_move = (queries["place"] != NONE) & (queries["place"] != targets) & (here != NONE) & (here < count)
     is_move &= queries["now"] - queries["since"] < DAY
-    user_places = np.unique(queries["user"].astype(np.int64) << 32 | targets) & 0xFFFFFFFF
+    user_places = distinct(queries["user"].astype(np.int64) << 32 | targets) & 0xFFFFFFFF
     visits, firsts = np.bincount(codes[targets], minlength=count), np.bincount(codes[user_places], minlength=count)
     return {
         "category_hour": _lift(codes[targets], hours, queries["user"], (count, 48)),
@@ -116,7 +117,7 @@ def _category_tables(world: World, examples: Examples) -> Weights:
 
 def _lift(rows: Array, columns: Array, users: Array, shape: tuple[int, int]) -> Array:
     """Seen over expected, drawn toward one. Each person counts once in a cell, so that no one habit sets it."""
-    cells = np.unique((rows.astype(np.int64) * shape[1] + columns) << 32 | users) >> 32
+    cells = distinct((rows.astype(np.int64) * shape[1] + columns) << 32 | users) >> 32
     seen = np.bincount(cells, minlength=shape[0] * shape[1]).reshape(shape)
     expected = np.outer(seen.sum(axis=1), seen.sum(axis=0)) / max(len(cells), 1)
     return ((seen + 3) / (expected + 3)).astype(np.float32)

@@ -14,7 +14,6 @@ from wherenext.models.ranker.forest import Forest
 from wherenext.models.ranker.lessons import Lessons, first_guess
 from wherenext.models.ranker.network import Network
 from wherenext.models.ranker.settings import RankerSettings
-from wherenext.parallel import map_blocks
 
 FEWEST_TO_LEARN = 150  # queries
 FEWEST_FOR_TREES = 1000
@@ -51,28 +50,35 @@ class Scorer(NamedTuple):
         return self.network.contributions(values, typical) + from_trees
 
 
-def fit_scorer(
+def _columns(settings: RankerSettings, choice: int) -> Array:
+    return np.flatnonzero([choice in each.choices and each.group not in settings.left_out for each in FEATURES])
+
+
+def smooth_part(
+    settings: RankerSettings, choice: int, lessons: Lessons | None, seed: int, tick: Callable[[float], None]
+) -> Network:
+    """The networks, or with too little to learn from, the first guess."""
+    columns = _columns(settings, choice)
+    guess = Network.blank(first_guess(choice).powers[columns]).with_inputs(columns, len(NAMES))
+    if lessons is None or len(lessons.sizes) < FEWEST_TO_LEARN or settings.networks == 0:
+        return guess
+    return fit_network(settings, guess, columns, lessons, seed, tick)
+
+
+def add_trees(
     settings: RankerSettings,
     choice: int,
+    network: Network,
     lessons: Lessons | None,
     held_out: Lessons | None,
     seed: int,
-    tick: Callable[[float], None],
 ) -> Scorer:
-    """With less to learn from, first the trees are left out and then the networks."""
-    wanted = np.array([choice in feature.choices and feature.group not in settings.left_out for feature in FEATURES])
-    network, columns = Network.blank(first_guess(choice).powers * wanted), np.flatnonzero(wanted)
-    if lessons is None or len(lessons.sizes) < FEWEST_TO_LEARN:
-        return Scorer(network, Forest.of())
-    if settings.networks:
-        network = fit_network(settings, network, columns, lessons, seed, lambda share: tick(0.7 * share))
-    if len(lessons.sizes) < FEWEST_FOR_TREES or settings.trees == 0:
+    if lessons is None or len(lessons.sizes) < FEWEST_FOR_TREES or settings.trees == 0:
         return Scorer(network, Forest.of())
 
     def after_network(part: Lessons) -> Lessons:
-        scores = map_blocks(lambda rows: network.scores(part.values[rows]), len(part.values), _ROWS_A_BLOCK)
-        return part._replace(offsets=part.offsets + np.concatenate(scores))
+        scores = map(network.scores, np.array_split(part.values, len(part.values) // _ROWS_A_BLOCK + 1))
+        return part._replace(offsets=part.offsets + np.concatenate(list(scores)))
 
     checks = after_network(held_out) if held_out is not None and len(held_out.sizes) >= _FEWEST_TO_STOP_ON else None
-    forest = grow_trees(settings, columns, after_network(lessons), checks, seed, lambda share: tick(0.7 + 0.3 * share))
-    return Scorer(network, forest)
+    return Scorer(network, grow_trees(settings, _columns(settings, choice), after_network(lessons), checks, seed))
