@@ -48,8 +48,8 @@ class History:
 
     @property
     def log(self) -> Log:
-        lists = self._by_user, self._by_user_place, self._by_place, self._first_visits
-        return Log(self._events[: self._length], *(growing.lists for growing in lists))
+        by_users = self._by_user.lists, self._by_user_place.lists
+        return Log(self._events[: self._length], *by_users, self._by_place.lists, self._first_visits.lists)
 
     def events(self) -> Array:
         """Every event that is not forgotten."""

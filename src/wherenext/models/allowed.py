@@ -7,7 +7,7 @@ import numpy as np
 from wherenext.data.geo import NO_CELL, in_region, km_between
 from wherenext.history.log import NONE, has_visited
 from wherenext.history.world import World
-from wherenext.jit import Array, tight
+from wherenext.jit import Array, step, tight
 
 ANY, NEW, REVISIT = range(3)
 ONLY = {"any": ANY, "new": NEW, "revisit": REVISIT}
@@ -23,7 +23,7 @@ class Allowed(NamedTuple):
     excluded: Array = np.zeros(0, np.int32)  # sorted
 
 
-@tight
+@step
 def is_allowed(world: World, allowed: Allowed, query: Any, place: int) -> bool:
     site, here = world.sites[place], query["place"]
     if site["closed"] or (query["placed"] and place == here):

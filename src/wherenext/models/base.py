@@ -18,7 +18,7 @@ from wherenext.progress import Progress
 Weights = dict[str, Array]
 Shapes = dict[str, tuple[int, ...]]
 
-_MOST_BLOCK_ROWS = 128
+_MOST_BLOCK_ROWS = 256
 _MOST_BLOCK_SCORES = 1 << 25
 
 

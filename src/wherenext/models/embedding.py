@@ -55,7 +55,7 @@ class EmbeddingModel(DenseModel):
 
     def knows(self, queries: Array) -> Array:
         trained, users = self.weights["trained_users"], queries["user"]
-        return (users != NONE) & (users < len(trained)) & trained.take(users, mode="clip")
+        return (users.view(np.uint32) < len(trained)) & trained.take(users, mode="clip")  # Unsigned, NONE is huge.
 
     def context_rows(self, name: str, queries: Array) -> Array:
         """Each query's row of a per-place table, or zeros where its place has none."""

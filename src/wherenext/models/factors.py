@@ -1,5 +1,6 @@
 """Inner-product models: LTSCR (Zhang and Wang, eq. 8), and those that its settings reduce it to."""
 
+from functools import cached_property
 from typing import Literal, Self
 
 import numpy as np
@@ -54,7 +55,7 @@ class FactorSettings(LearnedSettings):
             raise ValueError("alpha and beta may sum to 1 at most")
         return self
 
-    @property
+    @cached_property
     def shares(self) -> Array:
         """The weights of the sequence, preference and slot popularity terms."""
         return self.scale * np.array([max(1 - self.alpha - self.beta, 0), self.alpha, self.beta], np.float32)
@@ -107,7 +108,8 @@ class FactorModel(EmbeddingModel):
         return np.hstack([self.weights["place"], self.weights["arrival"], self.weights["slot_popularity"]])
 
     def query_vectors(self, queries: Array) -> Array:
-        settings, users, slots = self.settings, queries["user"], slot_of(queries["local_since"])
+        settings, users = self.settings, queries["user"]
+        slots = slot_of(queries["local_since"]) if settings.user_slots or settings.beta > 0 else 0
         sequence_share, preference_share, popularity_share = settings.shares
         parts = [preference_share * self.weights["user"][users, slots if settings.user_slots else 0]]
         if settings.sequence != "none":
@@ -120,7 +122,7 @@ class FactorModel(EmbeddingModel):
                 parts.append(sequence_share * current)
         if settings.beta > 0:
             parts.append(popularity_share * np.eye(SLOTS, dtype=np.float32)[slots])
-        return np.hstack(parts)
+        return np.concatenate(parts, axis=1)
 
 
 def bind_factors(settings: FactorSettings, weights: Weights) -> Factors:

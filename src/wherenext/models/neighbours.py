@@ -4,11 +4,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from wherenext.history.lists import Lists, listed
+from wherenext.history.lists import Lists, distinct, listed
 from wherenext.history.log import NONE
 from wherenext.history.queries import SLOTS, Examples, slot_of
 from wherenext.jit import Array, tight
-from wherenext.models.sampling import distinct, has_pair, pair_set
+from wherenext.models.sampling import has_pair, pair_set
 
 
 class Circles(NamedTuple):

@@ -42,7 +42,7 @@ class Entry:
 # What each name leaves out of its family's fullest model.
 _MEAP = {"time_space": False, "gate": False}
 _PRME = {"time_space": False, "projections": False, "preference_weight": 0.2, "sequence_weight": 0.8}
-_PLAIN = {"user_slots": False, "social": 0, "smoothing": 0, "beta": 0, "loss": "bpr", "reg": 0.003, "reg_user": 0.01}
+_PLAIN = {"user_slots": False, "social": 0, "smoothing": 0, "beta": 0, "loss": "bpr", "reg": 0.001, "reg_user": 0.003}
 _BPR = _PLAIN | {"sequence": "none", "alpha": 1, "regional": False, "negatives": "unvisited"}
 _FPMC = _BPR | {"sequence": "free", "alpha": 0.5, "scale": 2}
 _PMF_LR = _BPR | {"loss": "squared", "regional": True, "reg": 0.04, "reg_user": 0.03}

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from wherenext.data.geo import NO_CELL, region_of
-from wherenext.history.lists import Lists, group, listed
+from wherenext.history.lists import Lists, distinct, group, listed
 from wherenext.history.log import NONE
 from wherenext.history.queries import Examples
 from wherenext.jit import Array, step, tight
@@ -86,12 +86,6 @@ def regional_pools(cells: Array, anchors: Array, samples: Array) -> Lists:
     members = np.broadcast_to(located[:, None], around.shape)[wanted]
     keys = np.r_[np.zeros(len(cells), np.int32), pools[wanted]]
     return group(keys, np.r_[np.arange(len(cells)), members], len(centres))
-
-
-def distinct(keys: Array) -> Array:
-    """As `np.unique`, whose hashing is several times slower than a sort."""
-    keys = np.sort(keys)
-    return np.r_[keys[:1], keys[1:][keys[1:] != keys[:-1]]]
 
 
 def visited_pairs(examples: Examples, wanted: bool) -> Array:

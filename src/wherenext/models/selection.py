@@ -10,7 +10,7 @@ from wherenext.jit import Array, step, tight
 from wherenext.models.allowed import Allowed, is_allowed
 
 MISS = np.iinfo(np.int32).max
-_STRIDE = 32
+_STRIDE = 16
 
 
 class Top(NamedTuple):
@@ -21,7 +21,10 @@ class Top(NamedTuple):
 
     @staticmethod
     def empty(count: int, k: int) -> "Top":
-        return Top(np.full((count, k), NONE, np.int32), np.full((count, k), -np.inf))
+        top = Top(np.empty((count, k), np.int32), np.empty((count, k)))
+        top.places.fill(NONE)
+        top.scores.fill(-np.inf)
+        return top
 
 
 @step
@@ -72,10 +75,13 @@ def gather_offers(places: Array) -> int:
 
 
 @step
-def _any_reaches(scores: Array, floor: float) -> bool:
+def _any_reaches(scores: Array, start: int, floor: float) -> bool:
+    """Of fixed length, so that it compiles to one comparison. The last stride of a row always passes."""
+    if start + _STRIDE > len(scores):
+        return True
     reached = False
-    for index in range(len(scores)):
-        reached |= scores[index] >= floor
+    for index in range(_STRIDE):
+        reached |= scores[np.uint64(start + index)] >= floor
     return reached
 
 
@@ -86,9 +92,9 @@ def select_top(world: World, allowed: Allowed, queries: Array, scores: Array, to
         places, best = top.places[row], top.scores[row]
         floor = scores.dtype.type(-np.inf)
         for start in range(0, scores.shape[1], _STRIDE):
-            stride = scores[row, start : start + _STRIDE]
-            if not _any_reaches(stride, floor):
+            if not _any_reaches(scores[row], start, floor):
                 continue
+            stride = scores[row, start : start + _STRIDE]
             for index in range(len(stride)):
                 if stride[index] >= floor and is_allowed(world, allowed, queries[row], start + index):
                     offer(world.sites, places, best, start + index, stride[index])
@@ -106,8 +112,8 @@ def rank_targets(world: World, allowed: Allowed, queries: Array, scores: Array, 
             continue
         rank = 0
         for start in range(0, scores.shape[1], _STRIDE):
-            stride = scores[row, start : start + _STRIDE]
-            if _any_reaches(stride, floor):
+            if _any_reaches(scores[row], start, floor):
+                stride = scores[row, start : start + _STRIDE]
                 for index in range(len(stride)):
                     rank += stride[index] >= floor and is_allowed(world, allowed, queries[row], start + index)
         ranks[row] = rank

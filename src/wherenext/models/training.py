@@ -24,7 +24,7 @@ FEWEST_VALIDATION_QUERIES = 50
 _EPOCHS_WITHOUT_VALIDATION = 40
 _SAMPLES_A_CALL = 1 << 14  # Python sees Ctrl-C only between calls.
 _SMALLEST_DIM, _MOST_WEIGHTS_A_TABLE = 32, 40_000_000
-_FEWEST_EPOCHS, _MOST_STEPS = 10, 100_000_000
+_FEWEST_EPOCHS, _MOST_STEPS = 6, 50_000_000
 _LARGEST_WEIGHT = 1e4
 _COPIES_OF_WEIGHTS = 4  # being trained, best so far, being validated, and its place matrix
 

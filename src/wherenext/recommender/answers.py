@@ -17,7 +17,7 @@ from wherenext.models.selection import Top
 from wherenext.recommender.catalog import Catalog
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)
 class Recommendation:
     """`km` is from the current place. `fallback` marks an answer for a person whom the model has not learned.
 
@@ -47,7 +47,7 @@ def _shares(model: Model, queries: Array) -> Iterator[tuple[Model, Array]]:
 def top_places(model: Model, world: World, queries: Array, allowed: Allowed, k: int) -> tuple[Top, Array]:
     """The best places, and for each query whether they are the fallback's."""
     k, is_fallback = min(k, len(world.sites)), ~model.knows(queries)
-    if model.answers_strangers or not is_fallback.any():
+    if model.answers_strangers or not np.count_nonzero(is_fallback):
         return model.top(world, queries, allowed, k), is_fallback
     top = Top.empty(len(queries), k)
     for answerer, rows in _shares(model, queries):
@@ -66,7 +66,7 @@ def describe_answer(
     model: Model | None, world: World, catalog: Catalog, queries: Array, top: Top, explained: bool
 ) -> list[Recommendation]:
     """The one answer in `top`, in the caller's ids. `model` is None where the fallback gave it."""
-    count = int((top.places[0] != NONE).sum())
+    count = int(np.count_nonzero(top.places != NONE))
     places, km = top.places[0, :count], np.empty(count)
     _measure_from(world.sites, queries["place"][0], places, km)
     reasons = model.reasons(world, queries, places, catalog.category_names) if model and explained else [()] * count
@@ -85,7 +85,7 @@ def describe_answer(
             score if is_chance else None,
             why,
         )
-        for (place, score, (lat, lon, category, *_), distance), why in zip(rows, reasons, strict=True)
+        for (place, score, (lat, lon, category, _, _, _, _), distance), why in zip(rows, reasons, strict=True)
     ]
 
 

@@ -48,18 +48,25 @@ def answer_frame(
     catalog: Catalog, users: pl.Series, first: int, top: Top, is_fallback: Array, are_chances: bool
 ) -> pl.DataFrame:
     """`users` are those of the queries from number `first` on."""
-    rows, ranks = np.nonzero(top.places != NONE)
+    is_filled = top.places != NONE
+    rows, ranks = np.nonzero(is_filled)
     frame = pl.DataFrame(
         {
             "query": first + rows,
             "user": users.gather(rows),
             "rank": ranks + 1,
-            "place": pl.Series(list(map(catalog.ids.__getitem__, top.places[rows, ranks].tolist())), dtype=pl.String),
-            "score": top.scores[rows, ranks],
+            "place": _ids_of(catalog, top.places[is_filled]),
+            "score": top.scores[is_filled],
             "fallback": is_fallback[rows],
         }
     )
     return frame.with_columns(probability=pl.when(~pl.col("fallback")).then("score")) if are_chances else frame
+
+
+def _ids_of(catalog: Catalog, places: Array) -> pl.Series:
+    if len(places) > len(catalog):
+        return pl.Series(catalog.ids, dtype=pl.String).gather(places)
+    return pl.Series([catalog.ids[place] for place in places.tolist()], dtype=pl.String)
 
 
 def trail_frame(knowledge: Knowledge, user: str) -> pl.DataFrame:

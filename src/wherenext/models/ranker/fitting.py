@@ -44,7 +44,7 @@ def fit_scorers(settings: RankerSettings, task: Task) -> tuple[dict[Key, Scorer]
 
     # Each forest has a thread to itself. LightGBM's own threads spin, and crawl on a machine that is otherwise busy.
     task.progress("Growing trees", 0, 1)
-    scorers = map_blocks(lambda one: add_trees(settings, *courses[one.start], seed=task.seed), len(KEYS), 1)
+    scorers = map_blocks(lambda one: add_trees(settings, task.seed, *courses[one.start]), len(KEYS), 1)
     return dict(zip(KEYS, scorers, strict=True)), priors
 
 

@@ -16,7 +16,7 @@ from wherenext.models.ranker.priors import Priors
 from wherenext.models.ranker.scratch import Rows
 from wherenext.parallel import map_blocks
 
-_BLOCK = 64
+_BLOCK = 32
 _ROWS_DRAWN = 14, 32  # about so many of a query's candidates, in each choice
 _LEAST_CHANCE = 0.02, 0.03
 

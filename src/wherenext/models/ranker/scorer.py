@@ -67,11 +67,11 @@ def smooth_part(
 
 def add_trees(
     settings: RankerSettings,
+    seed: int,
     choice: int,
     network: Network,
     lessons: Lessons | None,
     held_out: Lessons | None,
-    seed: int,
 ) -> Scorer:
     if lessons is None or len(lessons.sizes) < FEWEST_FOR_TREES or settings.trees == 0:
         return Scorer(network, Forest.of())
