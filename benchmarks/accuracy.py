@@ -1,6 +1,7 @@
 """Test accuracy with default settings, over three seeds: the ranker, its replay and calibration, and both papers."""
 
 from bisect import bisect_left
+from dataclasses import replace
 from pathlib import Path
 from time import perf_counter
 from typing import Any
@@ -9,8 +10,11 @@ import numpy as np
 
 import wherenext as wn
 from benchmarks import public_sets
+from wherenext.evaluation.exam import Exam
 from wherenext.evaluation.stage import Stage
 from wherenext.jit import Array
+from wherenext.models.allowed import Allowed
+from wherenext.models.base import Model
 from wherenext.models.selection import MISS
 
 SEEDS = 0, 1, 2
@@ -42,6 +46,9 @@ def compared(split: wn.Split, models: list[str]) -> list[Row]:
 def trajectory(parts: dict[str, wn.Checkins]) -> list[Row]:
     """One fit a seed answers with the time given and hidden, in one batch and again through the public calls."""
     stages = {given: Stage(wn.split(parts, "trajectory", time_given=given)) for given in (True, False)}
+    unselected = {
+        given: Stage(replace(wn.split(parts, time_given=given), private_places="offer")).test for given in stages
+    }
     stages[True].fit("ranker", {"queries": 3000, "epochs": 1, "trees": 1}, 0)  # compile
     rows = []
     for seed in SEEDS:
@@ -60,7 +67,8 @@ def trajectory(parts: dict[str, wn.Checkins]) -> list[Row]:
                     "new places in top 10": float(np.mean(ranks[stage.test.is_new] <= 10)),
                 }
                 | {"replay differs": int(np.sum(np.where(ranks <= 10, ranks, MISS) != replayed))}
-                | {"calibration error": calibration_error(chances, replayed == 1), "fit s": seconds}
+                | {"calibration error": calibration_error(chances, replayed == 1)}
+                | {"on every check-in": first_choice_error(model, unselected[given]), "fit s": seconds}
                 | {"recommend ms": 1000 * float(np.median(times)), "p99 ms": 1000 * float(np.quantile(times, 0.99))}
             )
     means = [
@@ -95,6 +103,11 @@ def replay(model: wn.Recommender, split: wn.Split) -> tuple[Array, Array, Array]
         results[number] = rank, answers[0].probability or 0, seconds
     ranks, chances, times = np.array([results[number] for number in asked]).T
     return ranks, chances, times
+
+
+def first_choice_error(model: Model, exam: Exam) -> float:
+    top = model.top(exam.world, exam.examples.queries, Allowed(), 1)
+    return calibration_error(top.scores[:, 0], top.places[:, 0] == exam.examples.targets)
 
 
 def calibration_error(chances: Array, is_right: Array) -> float:
