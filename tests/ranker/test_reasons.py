@@ -46,10 +46,10 @@ def check(reason, answer, trail, at, local, everyone):
         "you were here earlier that day": lambda: is_ahead and days[-1] == 0,
         "you were here the day before": lambda: is_ahead and days[-1] == 1,
         r"you were here (\d+) days before": lambda count: is_ahead and days[-1] == int(count),
-        rf"you came here around (\d\d):00 {TIMES}": lambda hour, times: (
+        rf"you came here {TIMES} around (\d\d):00": lambda times, hour: (
             number(times) == sum((each - int(hour) + 1.5) % 24 <= 3 for each in hours)
         ),
-        rf"you came here between (\d\d):00 and (\d\d):00 {TIMES}": lambda start, end, times: (
+        rf"you came here {TIMES} between (\d\d):00 and (\d\d):00": lambda times, start, end: (
             number(times) == sum((each - int(start)) % 24 <= (int(end) - int(start)) % 24 for each in hours)
         ),
         r"you came here on (\d) of the last 5 (\w+)s": lambda count, day: (
@@ -65,7 +65,7 @@ def check(reason, answer, trail, at, local, everyone):
         "under 10 m away": lambda: answer.km < 0.01,
         r"(\d+) m away": lambda metres: abs(int(metres) - 1000 * answer.km) <= 5,
         r"([\d.]+) km away": lambda km: abs(float(km) - answer.km) <= 0.05,
-        "close to another place that you have been to": lambda: any(
+        "near a place that you know": lambda: any(
             km_apart(row, {"lat": answer.lat, "lon": answer.lon}) < 1.01 for row in others
         ),
         rf"you went to (?:another place|other places) of this kind \((.+)\) {TIMES}": lambda kind, times: (
@@ -115,7 +115,7 @@ def test_a_place_that_only_a_companion_knows_is_not_explained_by_them(model, reg
         model.observe("companion", last.place, last.time + timedelta(minutes=2 * turn))
         model.observe("companion", "hideaway", last.time + timedelta(minutes=2 * turn + 1))
     [answer] = [each for each in model.recommend(regular, k=300, reasons=True) if each.place == "hideaway"]
-    assert set(answer.reasons) <= {"110 m away", "close to another place that you have been to"}
+    assert set(answer.reasons) <= {"110 m away", "near a place that you know"}
 
 
 def test_a_stranger_is_marked_and_told_nothing_about_themselves(model, regular):

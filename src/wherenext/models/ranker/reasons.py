@@ -130,7 +130,7 @@ def _hour(case: _Case) -> str | None:
     else:
         start, length, when = hour * HOUR, 4 * HOUR, f"between {hour:02}:00 and {(hour + 4) % 24:02}:00"
     count = int(np.sum((case.local_visits - start) % DAY <= length))
-    return f"you came here {when} {_times(count)}{case.span}" if count else None
+    return f"you came here {_times(count)} {when}{case.span}" if count else None
 
 
 def _weekday(case: _Case) -> str | None:
@@ -166,7 +166,7 @@ def _distance(case: _Case) -> str | None:
 
 
 def _territory(case: _Case) -> str | None:
-    return "close to another place that you have been to" if case.km_from_own < 1 else None
+    return "near a place that you know" if case.km_from_own < 1 else None
 
 
 def _popularity(case: _Case) -> str | None:
