@@ -57,11 +57,13 @@ def map_blocks(work: Callable[[slice], Result], count: int, block: int) -> list[
             return [work(slice(0, count))]
     blocks = [slice(start, min(start + block, count)) for start in range(0, count, block)]
     abandoned = threading.Event()
-    with serial_blas(), ThreadPoolExecutor(thread_count(), initializer=_abandoned.set, initargs=(abandoned,)) as pool:
+    pool = ThreadPoolExecutor(thread_count(), initializer=_abandoned.set, initargs=(abandoned,))
+    with serial_blas():
         try:
             return list(pool.map(work, blocks))
         finally:
             abandoned.set()
+            pool.shutdown(wait=False, cancel_futures=True)  # After Ctrl-C, a block may be a long while compiling.
 
 
 def stop_if_abandoned() -> None:

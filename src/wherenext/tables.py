@@ -36,7 +36,13 @@ def spreadsheet_safe(frame: "pl.DataFrame") -> "pl.DataFrame":
 
 def write_frames(path: PathLike, frames: Iterable["pl.DataFrame"], mode: int = 0o666) -> int:
     """Write at least one frame, all of one schema, as one file: whole or not at all. Returns the number of rows."""
-    form, rows = table_format(path), 0
+    form = table_format(path)
+    with replacing(path, mode) as draft:
+        return write_draft(draft, form, frames)
+
+
+def write_draft(draft: Path, form: str, frames: Iterable["pl.DataFrame"]) -> int:
+    rows = 0
 
     def counted() -> Iterator["pl.DataFrame"]:
         nonlocal rows
@@ -44,13 +50,12 @@ def write_frames(path: PathLike, frames: Iterable["pl.DataFrame"], mode: int = 0
             rows += frame.height
             yield frame
 
-    with replacing(path, mode) as draft:
-        if form == "parquet":
-            _write_parquet(draft, counted())
-        else:
-            with draft.open("wb") as file:
-                for number, frame in enumerate(counted()):
-                    spreadsheet_safe(frame).write_csv(file, include_header=number == 0, separator=",\t"[form == "tsv"])
+    if form == "parquet":
+        _write_parquet(draft, counted())
+    else:
+        with draft.open("wb") as file:
+            for number, frame in enumerate(counted()):
+                spreadsheet_safe(frame).write_csv(file, include_header=number == 0, separator=",\t"[form == "tsv"])
     return rows
 
 

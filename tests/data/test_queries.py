@@ -6,7 +6,6 @@ import pytest
 from wherenext.data.clock import Clock
 from wherenext.data.queries import FEW, read_queries, resolve_times
 from wherenext.data.summary import InputWarning
-from wherenext.data.table import named_columns, read_table
 from wherenext.errors import InputError
 
 
@@ -65,9 +64,3 @@ def test_a_few_queries_read_like_many(row):
     assert (few.schema, few.row(0)) == (many.schema, many.row(0))
     for column in ("time", "since"):
         assert resolved(few[column]) == resolved(many[column])[:1]
-
-
-def test_any_table_by_its_column_names(write):
-    kind = named_columns("predictions", ["query", "rank", "place"], optional=["score"])
-    table = read_table(write("Run 3\nPlace\tRank\tQuery\n007\t1\t0\n"), kind)
-    assert table.frame.to_dicts() == [{"line": 3, "query": "0", "rank": "1", "place": "007"}]

@@ -208,3 +208,14 @@ def test_the_command_line_says_what_it_changed_and_passed_over(command, village)
 def test_examples_run(tmp_path, name, label):
     script = Path(__file__).parents[2] / "examples" / f"{name}.py"
     assert label in subprocess.check_output([sys.executable, script], cwd=tmp_path, text=True)
+
+
+def test_the_library_never_writes_over_its_input(town, tmp_path):
+    source = tmp_path / "train.csv"
+    town.frame.write_csv(source)
+    before = source.read_bytes()
+    with pytest.raises(wn.InputError, match="also an input"):
+        wn.split(source).save(tmp_path)
+    with pytest.raises(wn.InputError, match="also an input"):
+        wn.compare(source, "popular").save(source)
+    assert [path.read_bytes() for path in tmp_path.iterdir()] == [before]

@@ -70,3 +70,14 @@ def test_a_list_is_short_only_when_too_few_places_pass(crowded, counter, user, o
 
 def test_of_the_places_long_left_the_most_visited_is_a_candidate(crowded):
     assert "4000" in places_of(crowded.recommend("roamer", only="revisit", k=500))
+
+
+def test_without_social_a_friends_check_in_changes_nothing(town):
+    user, friend = town.friends.row(0)
+    answers = {}
+    for without in "", "social":
+        model = wn.fit(town, "ranker", networks=0, trees=0, dim=2, without=without, private_places="offer")
+        model.set_place("faraway", lat=-33.9, lon=151.2)
+        model.observe(friend, "faraway", model.history(user)["time"][-1])
+        answers[without] = {answer.place: answer.score for answer in model.recommend(user, k=1000)}["faraway"]
+    assert answers["social"] < answers[""] / 10

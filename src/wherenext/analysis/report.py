@@ -8,9 +8,8 @@ from wherenext.analysis.page import write_page
 from wherenext.analysis.sections import sections_of
 from wherenext.analysis.studies import Studies, run_studies
 from wherenext.data.checkins import Checkins
-from wherenext.data.read import read_checkins
+from wherenext.data.read import as_checkins
 from wherenext.data.table import Source
-from wherenext.errors import InputError
 from wherenext.files import PathLike, check_output
 
 
@@ -36,11 +35,8 @@ class Analysis(Studies):
 
 def analyze(checkins: Checkins | Source, out: PathLike | None = None) -> Analysis:
     """Study check-ins, or anything that `read_checkins` takes, and write the report to `out` if it is given."""
-    if not isinstance(checkins, Checkins):
-        checkins = read_checkins(checkins)
-    if not len(checkins):
-        raise InputError("There are no check-ins to analyze.")
-    inputs = [Path(source.name).expanduser().absolute() for source in checkins.summary.sources]
+    checkins = as_checkins(checkins)
+    inputs = checkins.paths
     if out is not None:
         check_output(out, inputs)
     analysis = Analysis(**vars(run_studies(checkins)), inputs=inputs)

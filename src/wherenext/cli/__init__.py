@@ -23,6 +23,8 @@ from wherenext.cli.split import split
 from wherenext.cli.tune import tune
 from wherenext.errors import WherenextError
 
+_INTERRUPTED = 130
+
 app = typer.Typer(
     no_args_is_help=True,
     add_completion=False,
@@ -70,3 +72,8 @@ def main() -> None:
     except WherenextError as error:
         tell(f"Error: {error}")
         sys.exit(1)
+    except SystemExit as end:
+        if end.code == _INTERRUPTED:  # Drafts are gone by now, and Python would wait for threads whose work is void.
+            sys.stdout.flush()
+            os._exit(_INTERRUPTED)
+        raise

@@ -1,6 +1,5 @@
 """`wherenext evaluate`: compare models on held-out check-ins."""
 
-import warnings
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -78,9 +77,7 @@ def evaluate(
     reading = friends, places, column, timezone, time_format
     chosen: dict[str, Any] = {"only": only, "time_given": time_given, "max_queries": max_queries}
     split = protocol.read_split(files, (train, validation, test), reading, protocol_name, rules, **chosen)
-    with warnings.catch_warnings():
-        warnings.showwarning = lambda message, *_, **__: tell(str(message))
-        result = compare(split, models, k=k, metric=metric, seed=seed, seeds=seeds, part=part, ray=ray)
+    result = compare(split, models, k=k, metric=metric, seed=seed, seeds=seeds, part=part, ray=ray)
 
     for path in out or ():
         result.save(path)

@@ -17,7 +17,7 @@ def reproduce(
         Path | None, Option("--second", help="A set in Gowalla's part. --friends and --places then belong to it.")
     ] = None,
     paper: Annotated[str, Option("--paper", metavar="both|meap-t|ltscr", help="Whose experiments to run.")] = "both",
-    seeds: Annotated[int, Option("--seeds", min=1, max=100, help="Runs behind each comparison.")] = 1,
+    seeds: Annotated[int, Option("--seeds", min=1, help="Runs behind each comparison.")] = 1,
     trials: Annotated[int, Option("--trials", min=0, help="Tune each model first, with so many trials.")] = 0,
     ray: options.Ray = None,
     friends: options.Friends = None,

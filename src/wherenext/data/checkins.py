@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, field
 from functools import cached_property
+from pathlib import Path
 
 import polars as pl
 
@@ -48,6 +49,11 @@ class Checkins:
         """One row a check-in: user, place, time (UTC), lat, lon, category."""
         places = self.places.select("place", "lat", "lon", "category")
         return self.visits.select("user", "place", "time").join(places, on="place", how="left", maintain_order="left")
+
+    @property
+    def paths(self) -> list[Path]:
+        """Where these were read from, so that no output overwrites them."""
+        return [Path(source.name).expanduser().absolute() for source in self.summary.sources]
 
     def __len__(self) -> int:
         return self.visits.height

@@ -81,6 +81,13 @@ def read_checkins(
     return Checkins(visits, all_places, friendships, clock, summary)
 
 
+def as_checkins(source: Checkins | Source) -> Checkins:
+    checkins = source if isinstance(source, Checkins) else read_checkins(source)
+    if len(checkins) == 0:
+        raise InputError("There are no check-ins.")
+    return checkins
+
+
 def _check_options(columns: object, timezone: str | None, time_format: object) -> None:
     if columns is not None and not (isinstance(columns, Mapping) and all(isinstance(key, str) for key in columns)):
         raise InputError('`columns` maps our names to yours, as in {"user": "customer"}.')

@@ -1,7 +1,7 @@
 """Any file or frame as a table with our column names. Every reader starts here."""
 
 import os
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
@@ -74,11 +74,6 @@ def read_table(source: Source, kind: TableKind, columns: ColumnChoices | None = 
                 f"if it names places, give {kind.advice('name', header)}"
             )
     return table
-
-
-def named_columns(title: str, required: Sequence[str], optional: Sequence[str] = ()) -> TableKind:
-    """A kind for `read_table` whose columns go by their own names, in any case."""
-    return TableKind(title, tuple(required), dict.fromkeys([*required, *optional], ""))
 
 
 def _from_file(path: Path, kind: TableKind, chosen: ColumnChoices, strict: bool) -> Table:

@@ -14,7 +14,7 @@ from wherenext.evaluation.metrics import metric_names, query_metrics
 from wherenext.evaluation.rendering import render, save_results
 from wherenext.evaluation.split import Split
 from wherenext.evaluation.uncertainty import FEWEST_USERS, interval, paired_p_value, user_totals
-from wherenext.files import PathLike
+from wherenext.files import PathLike, check_output
 from wherenext.jit import Array
 from wherenext.models.selection import MISS
 
@@ -96,6 +96,7 @@ class Comparison:
 
     def save(self, path: PathLike) -> None:
         """Write the results in the form that the name ends in: .md, .tex, .csv or .json."""
+        check_output(path, self._split.source.paths)
         save_results(path, self.as_dict(), self.table)
 
     def _column(self, label: str, metric: str) -> Array:

@@ -14,8 +14,7 @@ from wherenext.evaluation.protocols import as_split
 from wherenext.evaluation.stage import Stage
 from wherenext.models.registry import DEFAULT_MODEL
 from wherenext.progress import Progress, reporting
-from wherenext.recommender.filters import checked_k
-from wherenext.recommender.fitting import checked_seed
+from wherenext.recommender.filters import checked_k, checked_seed
 
 MAX_SEEDS = 1000
 _BASELINES = ["frequent", "nearby", "popular"]

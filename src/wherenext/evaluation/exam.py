@@ -18,7 +18,7 @@ from wherenext.models.selection import MISS
 from wherenext.recommender.answers import target_ranks, top_places
 from wherenext.recommender.knowledge import Knowledge, positions
 
-_QUERIES_AT_ONCE = 4096
+_QUERIES_AT_ONCE, _ANSWERS_AT_ONCE = 4096, 4_000_000
 
 
 @dataclass(frozen=True)
@@ -59,16 +59,16 @@ class Exam:
     def best_positions(self, model: Model, k: int) -> Array:
         """For each place, the best position that it reaches in any query's top k, from 1; or MISS."""
         best = np.full(len(self.world.sites), MISS)
-        for rows in _in_time_order(self.queries):
+        for rows in _in_time_order(self.queries, min(_QUERIES_AT_ONCE, _ANSWERS_AT_ONCE // k)):
             top, _ = top_places(model, self.world, self.queries[rows], Allowed(self.only, model.regional), k)
             filled = top.places != NONE
             np.minimum.at(best, top.places[filled], np.nonzero(filled)[1] + 1)
         return best
 
 
-def _in_time_order(queries: Array) -> list[Array]:
+def _in_time_order(queries: Array, at_once: int = _QUERIES_AT_ONCE) -> list[Array]:
     """In order of time, neighbouring queries share nearly all of their counts."""
-    return np.array_split(np.argsort(queries["known"], kind="stable"), len(queries) // _QUERIES_AT_ONCE + 1)
+    return np.array_split(np.argsort(queries["known"], kind="stable"), len(queries) // at_once + 1)
 
 
 def make_exam(split: Split, knowledge: Knowledge, part: str) -> Exam:

@@ -1,6 +1,7 @@
 """Write a split as files, for a model that runs elsewhere."""
 
 import json
+from contextlib import ExitStack
 from pathlib import Path
 
 import numpy as np
@@ -11,8 +12,8 @@ from wherenext.evaluation.exam import Exam
 from wherenext.evaluation.outside import public_queries
 from wherenext.evaluation.split import Split
 from wherenext.evaluation.stage import Stage
-from wherenext.files import OWNER_ONLY, PathLike, replacing
-from wherenext.tables import spreadsheet_safe, write_frames
+from wherenext.files import OWNER_ONLY, PathLike, check_output, replacing
+from wherenext.tables import spreadsheet_safe, write_draft
 
 TABLES = "train", "validation", "test", "validation_queries", "queries", "places", "friends"
 
@@ -31,19 +32,21 @@ def split_files(folder: PathLike, form: str) -> list[Path]:
 
 def save_split(split: Split, folder: PathLike, form: str) -> dict[str, object]:
     stage, (*paths, description_path) = Stage(split), split_files(folder, form)
+    for path in *paths, description_path:
+        check_output(path, split.source.paths)
     validation_queries = _queries(split, stage.validation).join(
         stage.validation.asked.select("query", target="place"), on="query", maintain_order="left"
     )
     queries = _queries(split, stage.exam("test"))
     places = split.checkins("train", "validation", "test").places.drop("zone")
     frames = [*(_rows(split, part) for part in TABLES[:3]), validation_queries, queries, places, split.source.friends]
-    for path, frame in zip(paths, frames, strict=True):
-        write_frames(path, [frame], OWNER_ONLY)
     description = split.describe() | {"queries": queries.height, "files": [path.name for path in paths]}
     ids = pl.concat([places["place"], split.rows["user"].unique()]).to_frame("id")
     description["escaped_ids"] = int((spreadsheet_safe(ids)["id"] != ids["id"]).sum()) if form == "csv" else 0
-    with replacing(description_path) as draft:
-        draft.write_text(json.dumps(description, indent=2) + "\n", "utf-8")
+    with ExitStack() as drafts:  # No file is replaced until all are written.
+        for path, frame in zip(paths, frames, strict=True):
+            write_draft(drafts.enter_context(replacing(path, OWNER_ONLY)), form, [frame])
+        drafts.enter_context(replacing(description_path)).write_text(json.dumps(description, indent=2) + "\n", "utf-8")
     return description
 
 

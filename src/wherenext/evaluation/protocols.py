@@ -8,12 +8,13 @@ import polars as pl
 from pydantic import Field
 
 from wherenext.data.checkins import Checkins
+from wherenext.data.read import as_checkins
+from wherenext.data.summary import Summary
 from wherenext.errors import InputError, unknown_name
 from wherenext.evaluation.split import PARTS, Split, step
 from wherenext.models.settings import Settings
 from wherenext.recommender.catalog import HOME
 from wherenext.recommender.filters import checked_only
-from wherenext.recommender.fitting import as_checkins
 
 _GAP_HOURS = pl.col("time").diff().over("user").dt.total_seconds() / 3600
 _IS_FIRST_VISIT = pl.int_range(pl.len()).over("user", "place") == 0
@@ -223,4 +224,5 @@ def _join_parts(sources: Mapping[str, Any]) -> Checkins:
     visits = visits.unique(["time", "place", "user"], keep="first", maintain_order=True).sort("time", "place", "user")
     places = pl.concat([part.places for part in parts.values()]).group_by("place").agg(pl.all().drop_nulls().first())
     friends = pl.concat([part.friends for part in parts.values()]).unique().sort("user", "friend")
-    return Checkins(visits, places.sort("place"), friends, parts["train"].clock)
+    read = [source for part in parts.values() for source in part.summary.sources]
+    return Checkins(visits, places.sort("place"), friends, parts["train"].clock, Summary(read))

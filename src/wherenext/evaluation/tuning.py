@@ -20,8 +20,7 @@ from wherenext.files import PathLike, check_output
 from wherenext.models.registry import DEFAULT_MODEL, entry_of
 from wherenext.models.spaces import Range, Space
 from wherenext.progress import Progress, reporting
-from wherenext.recommender.filters import checked_k
-from wherenext.recommender.fitting import checked_seed
+from wherenext.recommender.filters import checked_k, checked_seed
 
 MAX_TRIALS = 100_000
 _RANDOM_TRIALS = 8

@@ -1,22 +1,21 @@
-"""Run the papers' experiments, and draw them on one page."""
+"""Run the papers' experiments."""
 
 from dataclasses import asdict, dataclass
 from typing import Any
 
-from wherenext.analysis.page import Section, label, write_page
+from wherenext.analysis.page import write_page
 from wherenext.cluster import open_workers
+from wherenext.data.read import as_checkins
 from wherenext.errors import InputError, TrainingError, unknown_name
 from wherenext.evaluation.evaluate import check_seeds
-from wherenext.evaluation.rendering import sheets
 from wherenext.experiments import ltscr, meap_t
-from wherenext.experiments.findings import Chart, Finding
+from wherenext.experiments.findings import Finding
+from wherenext.experiments.page import sections_of
 from wherenext.experiments.study import Study, stored_settings
 from wherenext.files import PathLike
 from wherenext.progress import Progress, reporting
-from wherenext.recommender.fitting import as_checkins
 
 _PAPERS = "both", "meap-t", "ltscr"
-_NOT_IN_THE_PAPERS = "frequent", "nearby"
 _GOWALLA_RULES = {"place_visitors_above": 15, "user_places_above": 20}
 
 
@@ -31,7 +30,7 @@ class Reproduction:
 
     def save(self, path: PathLike) -> None:
         """Write one HTML page that needs no network."""
-        sections = [section for finding in self.findings for section in _sections(finding)]
+        sections = [section for finding in self.findings for section in sections_of(finding)]
         origin = f"on these data, with {self.trials:,} trials each" if self.trials else "on the New York sets"
         lead = f"Each claim of the papers beside what was measured here. The models' settings were tuned {origin}."
         write_page(path, "MEAP-T and LTSCR, rerun", sections, lead)
@@ -84,34 +83,3 @@ def reproduce(
     if not any(finding.claims for finding in findings):
         raise InputError(" ".join(f"{finding.title}. {finding.text}" for finding in findings))
     return Reproduction(findings, settings, trials)
-
-
-def _sections(finding: Finding) -> list[Section]:
-    claims = [["claim", "measured", "verdict"], *([each.claim, each.measured, each.verdict] for each in finding.claims)]
-    figures = list(map(_figure, finding.charts))
-    sections = [Section(finding.title, finding.text, figures=figures, table=claims if finding.claims else ())]
-    if finding.comparison:
-        sheet = sheets(finding.comparison)[0]
-        kept = "; ".join(
-            f"{step['step']}: {step['users']:,} users, {step['places']:,} places, {step['rows']:,} rows"
-            for step in finding.comparison["steps"]
-        )
-        sections.append(Section(f"{finding.title}: figures", table=[sheet.headers, *sheet.rows], note=kept))
-    return sections
-
-
-def _figure(chart: Chart) -> dict[str, Any]:
-    x, axis = list(chart.x), {"title": {"text": chart.x_title}}
-    data: list[dict[str, Any]]
-    if chart.kind == "grid":
-        grid = {"x": list(map(str, x)), "y": list(chart.series), "z": list(chart.series.values())}
-        data = [{"type": "heatmap", "colorscale": "Viridis", "texttemplate": "%{z:.3f}", **grid}]
-    else:
-        style = {"type": "bar"} if chart.kind == "bars" else {"type": "scatter", "mode": "lines+markers"}
-        data = [{"x": x, "y": list(values), "name": label(name), **style} for name, values in chart.series.items()]
-        for trace in data:
-            if trace["name"] in _NOT_IN_THE_PAPERS:  # This also tells them apart, as there are more lines than colours.
-                trace["line"] = {"dash": "dot"}
-    is_named = chart.kind == "grid" or isinstance(x[0], str)
-    layout = {"title": {"text": chart.title}, "yaxis": {"title": {"text": chart.y_title}}}
-    return {"data": data, "layout": layout | {"xaxis": axis | ({"type": "category"} if is_named else {})}}

@@ -59,6 +59,13 @@ class History:
     def trail(self, user: int) -> Array:
         return self._events[self._by_user.of(user)]
 
+    def visits_between(self, user: int, place: int, start: int, end: int) -> Array:
+        own, places, times = self._by_user_place.of(user), self._events["place"], self._events["time"]
+        first, stop = (
+            bisect_left(own, (place, time), key=lambda event: (places[event], times[event])) for time in (start, end)
+        )
+        return self._events[own[first:stop]]
+
     def last(self, user: int) -> np.void | None:
         own = self._by_user.of(user)
         return self._events[own[-1]] if len(own) else None

@@ -44,6 +44,13 @@ class Task:
     seed: int
     progress: Progress
 
+    def everything(self) -> Examples:
+        return (
+            Examples(*map(np.concatenate, zip(self.examples, self.newest, strict=True)))
+            if self.newest
+            else self.examples
+        )
+
 
 @dataclass(frozen=True)
 class TrainingReport:

@@ -102,7 +102,9 @@ class FactorModel(EmbeddingModel):
             drawn = draw_negatives(objective.negatives, samples[:0] if settings.loss == "warp" else samples, state)
             learn_factors(factors, objective, samples, drawn, state, scratch)
 
-        return Learner(samples, learn, lambda weights: _fill_untrained_slots(weights["user"], trained))
+        draws = settings.max_draws or int(pools.size[samples["pool"]].max(initial=1))
+        work = settings.dim * max(settings.dim, draws)
+        return Learner(samples, learn, work, lambda weights: _fill_untrained_slots(weights["user"], trained))
 
     def place_vectors(self) -> Array:
         return np.hstack([self.weights["place"], self.weights["arrival"], self.weights["slot_popularity"]])

@@ -81,7 +81,7 @@ class MetricModel(EmbeddingModel):
         def learn(samples: Array, state: Array) -> None:
             learn_batches(spaces, samples, draw_negatives(negatives, samples, state), settings.batch)
 
-        return Learner(samples, learn)
+        return Learner(samples, learn, settings.dim**2)
 
     def place_vectors(self) -> Array:
         """−‖x − q‖² ranks as 2q·x − ‖x‖², so each space gives its points and a column of their squared lengths."""

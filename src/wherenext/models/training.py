@@ -2,7 +2,9 @@
 
 import math
 from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass
+from pathlib import Path
 from typing import TypeVar
 
 import numpy as np
@@ -22,7 +24,7 @@ Fitted = TypeVar("Fitted", bound=Model)
 
 FEWEST_VALIDATION_QUERIES = 50
 _EPOCHS_WITHOUT_VALIDATION = 40
-_SAMPLES_A_CALL = 1 << 14  # Python sees Ctrl-C only between calls.
+_MOST_SAMPLES_A_CALL, _MOST_WORK_A_CALL = 1 << 14, 1 << 28  # Python sees Ctrl-C only between calls.
 _SMALLEST_DIM, _MOST_WEIGHTS_A_TABLE = 32, 40_000_000
 _FEWEST_EPOCHS, _MOST_STEPS = 6, 50_000_000
 _LARGEST_WEIGHT = 1e4
@@ -35,6 +37,7 @@ class Learner:
 
     samples: Array
     learn: Callable[[Array, Array], None]  # shuffled samples, generator state
+    work: int  # the most products that one sample can cost, roughly
     finish: Callable[[Weights], None] = lambda weights: None
 
 
@@ -78,8 +81,9 @@ def train(
                 break
         if task.newest is not None and len(task.newest.targets):
             best = snapshot = None  # type: ignore[assignment]  # Frees the first weights before the second exist.
-            everything = Examples(*map(np.concatenate, zip(task.examples, task.newest, strict=True)))
-            *_, (_, snapshot) = _epochs(settings, task, shapes, start, everything, best_epoch, "Learning the newest")
+            *_, (_, snapshot) = _epochs(
+                settings, task, shapes, start, task.everything(), best_epoch, "Learning the newest"
+            )
             best = snapshot()
     assert best is not None
     return build(best), TrainingReport(len(held_out.targets), recall, best_epoch)
@@ -106,11 +110,14 @@ def _epochs(
         learner.finish(copy)
         return copy | {"trained_users": trained_users}
 
-    order = np.arange(len(learner.samples))
+    order, at_once = (
+        np.arange(len(learner.samples)),
+        min(_MOST_SAMPLES_A_CALL, max(64, _MOST_WORK_A_CALL // learner.work)),
+    )
     for epoch in range(1, count + 1):
         shuffle(order, state)
-        for first in range(0, len(order), _SAMPLES_A_CALL):
-            learner.learn(learner.samples.take(order[first : first + _SAMPLES_A_CALL]), state)
+        for first in range(0, len(order), at_once):
+            learner.learn(learner.samples.take(order[first : first + at_once]), state)
         _check_divergence(settings, (weights[name][rows] for name, rows in moving.items()), epoch)
         task.progress(label, epoch, count)
         yield epoch, snapshot
@@ -135,6 +142,8 @@ def _check_divergence(settings: LearnedSettings, arrays: Iterable[Array], epoch:
 def _check_memory(shapes: Shapes) -> None:
     size = 4 * sum(math.prod(shape) for shape in shapes.values())
     memory = psutil.virtual_memory().total
+    with suppress(OSError, ValueError):  # A container may have less than its host.
+        memory = min(memory, int(Path("/sys/fs/cgroup/memory.max").read_text()))
     if size * _COPIES_OF_WEIGHTS > memory:
         raise TrainingError(
             f"The weights would take {size / 1e9:.1f} GB, and training them {size * _COPIES_OF_WEIGHTS / 1e9:.1f} GB, "

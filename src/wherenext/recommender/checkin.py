@@ -6,6 +6,7 @@ from datetime import UTC, date, datetime, timedelta, timezone
 from wherenext.data.clock import zone_at
 from wherenext.data.ids import as_id
 from wherenext.history.log import NONE
+from wherenext.history.queries import DAY
 from wherenext.recommender.catalog import Catalog
 from wherenext.recommender.filters import checked_point
 from wherenext.recommender.knowledge import Knowledge
@@ -92,8 +93,8 @@ class Checker:
         users, places = self._knowledge.users, self._knowledge.catalog.index
         if user not in users or place not in places:
             return None
-        trail = self._knowledge.history.trail(users[user])
-        same = trail[(trail["place"] == places[place]) & (trail["time"] + trail["utc_offset"] == local_time)]
+        near = self._knowledge.history.visits_between(users[user], places[place], local_time - DAY, local_time + DAY)
+        same = near[near["time"] + near["utc_offset"] == local_time]
         return (int(same[0]["time"]), int(same[0]["utc_offset"])) if len(same) else None
 
     def _known_place(self, place: str) -> tuple[Point | None, str | None, str | None]:

@@ -22,6 +22,12 @@ def checked_k(k: Any) -> int:
     return int(k)
 
 
+def checked_seed(seed: Any) -> int:
+    if not isinstance(seed, Integral) or int(seed) < 0:
+        raise InputError(f"seed must be a whole number of zero or more, not {seed!r}.")
+    return int(seed)
+
+
 def checked_point(point: Any) -> tuple[float, float]:
     try:
         lat, lon = map(float, point.split(",") if isinstance(point, str) else point)

@@ -1,11 +1,10 @@
 """From check-ins to a recommender."""
 
-from numbers import Integral
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
-from wherenext.errors import InputError
+from wherenext.data.read import as_checkins
 from wherenext.history.log import NONE
 from wherenext.history.queries import Examples, examples_of
 from wherenext.history.world import World
@@ -14,11 +13,9 @@ from wherenext.models.allowed import NEW, ONLY, Allowed
 from wherenext.models.base import Task, Validation
 from wherenext.models.registry import DEFAULT_MODEL, entry_of
 from wherenext.progress import Progress, reporting
+from wherenext.recommender.filters import checked_seed
 from wherenext.recommender.knowledge import Knowledge
 from wherenext.recommender.recommender import Recommender
-
-if TYPE_CHECKING:
-    from wherenext.data.checkins import Checkins
 
 _VALIDATION_SHARE = 0.1
 _MOST_VALIDATION_QUERIES = 3000
@@ -56,22 +53,6 @@ def fit(
         )
         fitted, report = entry.family.fit(parsed, task)
     return Recommender(model.lower(), fitted, knowledge, report)
-
-
-def as_checkins(source: Any) -> "Checkins":
-    from wherenext.data.checkins import Checkins
-    from wherenext.data.read import read_checkins
-
-    checkins = source if isinstance(source, Checkins) else read_checkins(source)
-    if len(checkins) == 0:
-        raise InputError("There are no check-ins to learn from.")
-    return checkins
-
-
-def checked_seed(seed: Any) -> int:
-    if not isinstance(seed, Integral) or int(seed) < 0:
-        raise InputError(f"seed must be a whole number of zero or more, not {seed!r}.")
-    return int(seed)
 
 
 def make_validation(world: World, examples: Examples, only: int, events: Array) -> Validation:

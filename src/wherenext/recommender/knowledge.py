@@ -68,6 +68,8 @@ class Knowledge:
 
         visits, catalog = checkins.visits, self.catalog
         people = pl.concat([visits["user"].unique(), checkins.friends["user"].unique()]).unique().sort()
+        # The lists get their room first, so that an interruption never leaves an index past their end.
+        self._reserve(len(self.user_ids) + len(people), len(catalog) + checkins.places.height)
         for user in people.to_list():
             if user not in self.users:
                 self._name_user(user)
@@ -97,15 +99,14 @@ class Knowledge:
         return None if user == NONE else self.history.last(user)
 
     def add_place(self, place: str) -> int:
+        self._reserve(len(self.user_ids), len(self.catalog) + 1)
         self.catalog.append([place], [None], [None], blank_facts(1))
-        self.history.reserve(len(self.user_ids), len(self.catalog))
         return self.catalog.index[place]
 
     def add_checkin(self, user: str, place: int, time: int, utc_offset: int) -> bool:
         if user not in self.users:
+            self._reserve(len(self.user_ids) + 1, len(self.catalog))
             self._name_user(user)
-            self.history.reserve(len(self.user_ids), len(self.catalog))
-            self._friends.reserve_keys(len(self.user_ids))
         is_new = self.history.add(self.users[user], place, time, utc_offset, self.catalog.sites["order"])
         self.catalog.note_visitors(place, self.history.visitor_count(place))
         if self.catalog.atlas is not None:
@@ -122,6 +123,10 @@ class Knowledge:
             self._friends.keep(friend, self._friends.of(friend) != index)
         self._friends.keep(index, np.zeros(len(self._friends.of(index)), bool))
         return self.history.forget(index)
+
+    def _reserve(self, user_count: int, place_count: int) -> None:
+        self.history.reserve(user_count, place_count)
+        self._friends.reserve_keys(user_count)
 
     def _name_user(self, user: str) -> None:
         self.users[user] = len(self.user_ids)

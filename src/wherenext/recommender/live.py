@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from wherenext.data.ids import as_id
+from wherenext.errors import InputError
 from wherenext.history.log import EVENT, NONE
 from wherenext.jit import Array
 from wherenext.recommender.checkin import Checker, Checkin, Id, Time, Visit
@@ -83,6 +84,8 @@ class LiveHistory(KnownPlaces):
 
         History is rebuilt in one go, which suits thousands of check-ins or millions, but not a handful.
         """
+        if not hasattr(checkins, "visits"):
+            raise InputError("observe_many takes what read_checkins gives. Read the file or frame with that first.")
         with self._lock:
             knowledge = self._knowledge
             before = knowledge.history.log.by_user.size.sum()

@@ -178,12 +178,10 @@ class Recommender(LiveHistory):
             zone = knowledge.catalog.zones[here] if here != NONE else knowledge.catalog.usual_zone
             for position, given in (0, time), (2, since):
                 if given is not None:
-                    times[position : position + 2] = self._resolve(given, zone, index)
+                    times[position : position + 2] = knowledge.clock.resolve(
+                        given, zone, 0 if last is None else int(last["utc_offset"])
+                    )
         return np.array([(index, place, EVERYTHING, *times)], QUESTION)
-
-    def _resolve(self, time: Time, zone: str | None, user: int) -> tuple[int, int]:
-        last = self._knowledge.last_event(user)
-        return self._knowledge.clock.resolve(time, zone, 0 if last is None else int(last["utc_offset"]))
 
     def _allowed(self, only: str | None, *filters: Any) -> Allowed:
         only = self.default_only if only is None else only

@@ -23,7 +23,7 @@ def grow_trees(
     held_out: Lessons | None,
     seed: int,
 ) -> Forest:
-    lightgbm, parameters = _import_lightgbm(), _parameters(settings, seed)
+    lightgbm, parameters = import_lightgbm(), _parameters(settings, seed)
 
     def dataset(part: Lessons, reference: Any = None) -> Any:
         values = part.values.take(columns, axis=1)
@@ -83,7 +83,7 @@ def _parameters(settings: RankerSettings, seed: int) -> dict[str, Any]:
     }
 
 
-def _import_lightgbm() -> Any:
+def import_lightgbm() -> Any:
     try:
         import lightgbm
     except OSError as error:

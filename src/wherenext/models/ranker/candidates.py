@@ -34,6 +34,7 @@ class Wish(NamedTuple):
 
     others: bool
     k: int  # so many places must pass the filters, if so many can
+    social: bool = True  # whether friends and companions may bring in candidates
 
 
 def describe(
@@ -85,7 +86,9 @@ def _describe_all(
         # With every visit read, no other place can be a revisit.
         wants_others = wish.others and not (allowed.only == REVISIT and visits == len(trail))
         other_places, usual, extra = others.places[first_other:], 0, 0
-        _gather_votes(world, allowed, query, trail, count, scratch)
+        if wish.social:
+            follow_people(world, query, trail, count, scratch)
+        _gather_votes(world, allowed, query, scratch)
         if wants_others:
             usual = _choose_others(world, allowed, query, bearings.base, count, scratch, other_places[1:])
             extra = _add_extras(world, allowed, query, wish.k, places[1 : 1 + count], scratch, other_places[1:], usual)
@@ -135,8 +138,7 @@ def _make_shares(values: Array, usual: int, totals: Array) -> None:
 
 
 @tight
-def _gather_votes(world: World, allowed: Allowed, query: Any, trail: Array, familiar: int, scratch: Scratch) -> None:
-    follow_people(world, query, trail, familiar, scratch)
+def _gather_votes(world: World, allowed: Allowed, query: Any, scratch: Scratch) -> None:
     here = as_int(query["place"])
     if here != NONE:
         follow_visitors(world, query, scratch)

@@ -9,13 +9,13 @@ from wherenext.models.ranker.features import FLOORS, NAMES
 from wherenext.models.ranker.lessons import Lessons, softmax_loss
 from wherenext.models.ranker.network import Network, logarithms
 from wherenext.models.ranker.settings import RankerSettings
-from wherenext.parallel import map_blocks, serial_blas
+from wherenext.parallel import map_blocks, serial_blas, stop_if_abandoned
 
 _WIDTHS = 96, 48
 _RATE = 0.008
 _STEPS_AN_EPOCH, _SMALLEST_BATCH = 200, 64
 _WARM_UP_STEPS = 20
-_STEPS_A_CALL = 100  # Python sees Ctrl-C only between calls.
+_STEPS_A_CALL = 100  # between reports of progress
 
 
 class _Member:
@@ -34,6 +34,7 @@ class _Member:
 
     def learn(self, steps: range) -> None:
         for number in steps:
+            stop_if_abandoned()
             rate = _RATE * min(1, (number + 1) / _WARM_UP_STEPS) * (1 - number / len(self.batches))
             for weights, slope, moments in zip(
                 self.network, self._slopes(self.batches[number]), self.moments, strict=True

@@ -9,11 +9,12 @@ from wherenext.history.queries import examples_of, previous_events
 from wherenext.history.world import World
 from wherenext.jit import Array
 from wherenext.models.base import Task
+from wherenext.models.ranker.boosting import import_lightgbm
 from wherenext.models.ranker.features import FAMILIAR, OTHER
 from wherenext.models.ranker.lessons import Lessons, make_lessons
 from wherenext.models.ranker.network import Network
 from wherenext.models.ranker.priors import Priors
-from wherenext.models.ranker.scorer import Scorer, add_trees, smooth_part
+from wherenext.models.ranker.scorer import FEWEST_FOR_TREES, Scorer, add_trees, smooth_part
 from wherenext.models.ranker.settings import RankerSettings
 from wherenext.parallel import map_blocks
 
@@ -27,6 +28,8 @@ KEYS = [(timed, choice) for timed in (False, True) for choice in (FAMILIAR, OTHE
 
 def fit_scorers(settings: RankerSettings, task: Task) -> tuple[dict[Key, Scorer], Priors]:
     """Also returns priors learned from all the training examples."""
+    if settings.trees and len(task.examples.targets) >= FEWEST_FOR_TREES:
+        import_lightgbm()  # If it cannot start, say so before the long work.
     most = settings.queries, max(1, int(settings.queries * _OTHER_SHARE))
     random, world = np.random.default_rng(task.seed), task.validation.world
     lessons, priors = _replay(settings, task, most, random), Priors.fit(settings.dim, task, task.examples)
@@ -38,7 +41,9 @@ def fit_scorers(settings: RankerSettings, task: Task) -> tuple[dict[Key, Scorer]
             task.progress("Training networks", int(100 * (turn + share) / len(KEYS)), 100)
 
         asked = _draw(held_out[choice], max(500, int(_HELD_OUT_SHARE * most[choice])), random)
-        checks = Lessons.join(make_lessons(world, priors, examples_of(world.log, asked, timed=timed), choice, 0))
+        checks = Lessons.join(
+            make_lessons(world, priors, examples_of(world.log, asked, timed=timed), choice, 0, settings.is_social)
+        )
         taught = Lessons.join(lessons.pop((timed, choice)))
         courses.append((choice, smooth_part(settings, choice, taught, task.seed, tick), taught, checks))
 
@@ -62,7 +67,9 @@ def _replay(
         task.progress("Replaying history", fold, len(_FOLD_STARTS))
         for key, numbers in drawn.items():
             in_fold = examples[key].take((numbers >= start) & (numbers < end))
-            lessons[key] += make_lessons(task.world, priors, in_fold, key[1], int(random.integers(2**31)))
+            lessons[key] += make_lessons(
+                task.world, priors, in_fold, key[1], int(random.integers(2**31)), settings.is_social
+            )
         del priors
     return lessons
 

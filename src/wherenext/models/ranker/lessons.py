@@ -45,13 +45,15 @@ def softmax(scores: Array, starts: Array) -> Array:
     return odds / np.add.reduceat(odds, starts[:-1]).repeat(sizes)
 
 
-def make_lessons(world: World, priors: Priors, examples: Examples, choice: int, seed: int) -> list[Lessons]:
+def make_lessons(
+    world: World, priors: Priors, examples: Examples, choice: int, seed: int, social: bool
+) -> list[Lessons]:
     """A query whose target is familiar teaches nothing about the other places, and is left out of that choice."""
 
     def learn_from(block: slice) -> Lessons:
         queries, targets = examples.take(block)
         described = describe(
-            world, priors.tables, priors.vectors(queries), queries, Allowed(), Wish(choice == OTHER, 0)
+            world, priors.tables, priors.vectors(queries), queries, Allowed(), Wish(choice == OTHER, 0, social)
         )
         is_useful = np.ones(len(targets), bool) if choice == FAMILIAR else ~_find(described[FAMILIAR], targets)[1]
         return _sample(described[choice], targets, is_useful, choice, np.random.default_rng([seed, block.start]))

@@ -39,8 +39,7 @@ class Ranker(Model):
         ranks = model.ranks(validation.world, validation.examples, validation.allowed)
         if task.newest is not None and len(task.newest.targets):
             del model, priors
-            everything = Examples(*map(np.concatenate, zip(task.examples, task.newest, strict=True)))
-            model = cls(settings, _weights(scorers, Priors.fit(settings.dim, task, everything)))
+            model = cls(settings, _weights(scorers, Priors.fit(settings.dim, task, task.everything())))
         note, learned = None, [len(scorer.network.first) + len(scorer.forest.features) for scorer in scorers.values()]
         if not any(learned):
             note = (
@@ -80,7 +79,14 @@ class Ranker(Model):
         return ranks
 
     def reasons(self, world: World, queries: Array, places: Array, category_names: list[str]) -> list[tuple[str, ...]]:
-        described = describe(world, self.priors.tables, self.priors.vectors(queries), queries, Allowed(), Wish(True, 0))
+        described = describe(
+            world,
+            self.priors.tables,
+            self.priors.vectors(queries),
+            queries,
+            Allowed(),
+            Wish(True, 0, self.settings.is_social),
+        )
         scorers = [self.scorers[bool(queries["timed"][0]), choice] for choice in (FAMILIAR, OTHER)]
         return explain(world, queries[0], described, scorers, places, category_names)
 
@@ -93,7 +99,12 @@ class Ranker(Model):
                 numbers = block.start + np.flatnonzero(queries["timed"][block] == timed)
                 asked = queries.take(numbers)
                 rows = describe(
-                    world, self.priors.tables, self.priors.vectors(asked), asked, allowed, Wish(True, fewest)
+                    world,
+                    self.priors.tables,
+                    self.priors.vectors(asked),
+                    asked,
+                    allowed,
+                    Wish(True, fewest, self.settings.is_social),
                 )
                 familiar, others = (
                     self.scorers[timed, choice].scores(part.values[: part.starts[-1]])

@@ -10,7 +10,7 @@ _OPTIONAL_GROUPS = [group for group in GROUPS if group != "context"]
 
 
 class RankerSettings(Settings):
-    queries: int = Field(80_000, ge=1, le=1_000_000, description="most past check-ins that are replayed to learn from")
+    queries: int = Field(80_000, ge=1, le=300_000, description="most past check-ins that are replayed to learn from")
     networks: int = Field(2, ge=0, le=16, description="networks whose mean score the trees start from")
     epochs: int = Field(10, ge=1, le=1000, description="passes of each network over the replayed check-ins")
     decay: float = Field(0.8, ge=0, le=100, description="weight decay of the networks over one epoch")
@@ -25,6 +25,10 @@ class RankerSettings(Settings):
     @property
     def left_out(self) -> list[str]:
         return self.without.split("+")
+
+    @property
+    def is_social(self) -> bool:
+        return "social" not in self.left_out
 
     @field_validator("without")
     @classmethod
