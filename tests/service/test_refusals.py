@@ -20,7 +20,7 @@ JSON = {"Content-Type": "application/json"}
         ({"user": " "}, "user"),
         ({"user": True}, "user"),
         ({"user": "\ud800"}, "user"),
-        ({"place": "x" * 300}, "place"),
+        ({"place": "x" * 1001}, "place"),
         ({"lat": 91, "lon": 0}, "lat"),
         ({"lat": float("nan"), "lon": 0}, "lat"),
         ({"lat": 40}, "longitude"),
