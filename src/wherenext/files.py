@@ -11,6 +11,8 @@ from wherenext.errors import InputError
 PathLike = str | os.PathLike[str]
 OWNER_ONLY = 0o600
 
+_drafts: set[Path] = set()
+
 
 @contextmanager
 def _draft_beside(path: Path, mode: int) -> Iterator[Path]:
@@ -19,12 +21,20 @@ def _draft_beside(path: Path, mode: int) -> Iterator[Path]:
             raise InputError(f"Cannot write {path}: it is a folder or a device. Give the name of a file.")
         draft = path.with_name(f".wherenext-{secrets.token_hex(6)}.part")
         draft.touch(mode, exist_ok=False)
+        _drafts.add(draft)
         try:
             yield draft
         finally:
             draft.unlink(missing_ok=True)
+            _drafts.discard(draft)
     except OSError as error:
         raise InputError(f"Cannot write {path}: {error.strerror or error}.") from error
+
+
+def discard_drafts() -> None:
+    """For an abrupt exit. Inside Polars, Ctrl-C is raised twice, and the second can cut the clearing up short."""
+    for draft in list(_drafts):
+        draft.unlink(missing_ok=True)
 
 
 def _real(path: PathLike) -> Path:

@@ -2,7 +2,7 @@
 
 import threading
 from collections.abc import Callable, Iterator
-from concurrent.futures import CancelledError, ThreadPoolExecutor
+from concurrent.futures import CancelledError, Future, ThreadPoolExecutor, wait
 from contextlib import contextmanager
 from contextvars import ContextVar
 from functools import cache
@@ -60,10 +60,17 @@ def map_blocks(work: Callable[[slice], Result], count: int, block: int) -> list[
     pool = ThreadPoolExecutor(thread_count(), initializer=_abandoned.set, initargs=(abandoned,))
     with serial_blas():
         try:
-            return list(pool.map(work, blocks))
+            return [_result(future) for future in [pool.submit(work, each) for each in blocks]]
         finally:
             abandoned.set()
             pool.shutdown(wait=False, cancel_futures=True)  # After Ctrl-C, a block may be a long while compiling.
+
+
+def _result(future: Future[Result]) -> Result:
+    """In short waits, since once Polars has taken over the signal, Ctrl-C no longer ends a long one."""
+    while not wait([future], timeout=0.1).done:
+        pass
+    return future.result()
 
 
 def stop_if_abandoned() -> None:

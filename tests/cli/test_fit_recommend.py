@@ -5,6 +5,8 @@ import os
 import signal
 import subprocess
 import sys
+import time
+from contextlib import suppress
 from dataclasses import asdict
 
 import polars as pl
@@ -127,3 +129,25 @@ def test_ctrl_c_stops_training_at_once_and_keeps_the_old_model(folder, tmp_path)
         process.kill()
         os.close(screen)
     assert [(path.name, path.read_text()) for path in tmp_path.iterdir()] == [("model", "old")]
+
+
+def test_ctrl_c_while_streaming_parquet_leaves_nothing(folder, model, tmp_path):
+    pl.DataFrame({"user": model.users * 50_000}).write_parquet(folder / "endless.parquet")
+    process = subprocess.Popen(
+        [*COMMAND, "recommend", "town.model", "--queries", "endless.parquet", "--out", tmp_path / "out.parquet"],
+        cwd=folder,
+        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
+    )
+    try:
+        while process.poll() is None and not _has_begun(tmp_path):
+            time.sleep(0.02)
+        process.send_signal(signal.SIGINT)
+        assert process.wait(timeout=30) == 130
+    finally:
+        process.kill()
+    assert list(tmp_path.iterdir()) == []
+
+
+def _has_begun(folder):
+    with suppress(FileNotFoundError):  # The output is first tried with an empty draft.
+        return any(path.stat().st_size for path in folder.iterdir())

@@ -22,6 +22,7 @@ from wherenext.cli.serve import serve
 from wherenext.cli.split import split
 from wherenext.cli.tune import tune
 from wherenext.errors import WherenextError
+from wherenext.files import discard_drafts
 
 _INTERRUPTED = 130
 
@@ -73,7 +74,8 @@ def main() -> None:
         tell(f"Error: {error}")
         sys.exit(1)
     except SystemExit as end:
-        if end.code == _INTERRUPTED:  # Drafts are gone by now, and Python would wait for threads whose work is void.
+        if end.code == _INTERRUPTED:  # Python would wait for threads whose work is void.
+            discard_drafts()
             sys.stdout.flush()
             os._exit(_INTERRUPTED)
         raise
