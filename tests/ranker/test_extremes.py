@@ -50,7 +50,7 @@ def test_every_feature_is_finite_and_not_negative(crowded, user, time):
     world, priors = crowded._knowledge.world, crowded._model.priors
     for at, since in (None, None), ("0", None), ("8", "2024-06-01T00:00:00Z"):
         queries = make_queries(world.log, crowded._question(user, at, time, since))
-        for rows in describe(world, priors.tables, priors.vectors(queries), queries, Allowed(), Wish(True, 500)):
+        for rows in describe(world, priors, queries, Allowed(), Wish(True, 500)):
             values = rows.values[: rows.starts[-1]]
             assert np.all((values >= 0) & (values < np.inf))
 

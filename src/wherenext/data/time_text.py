@@ -8,7 +8,8 @@ Each function returns None for what it cannot read.
 import re
 from datetime import date
 
-DAY = 86_400
+HOUR = 3600
+DAY = 24 * HOUR
 END = 4_102_444_800  # 2100-01-01. Times outside 1970-2099 are placeholders or the wrong unit.
 SMALLEST_UNIX = 10**8  # 1973. A smaller number is more likely an hour, a year or a spreadsheet's day count.
 UNIX_UNITS = {"seconds": 1, "milliseconds": 10**3, "microseconds": 10**6, "nanoseconds": 10**9}

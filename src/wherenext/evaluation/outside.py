@@ -1,7 +1,7 @@
 """What a model from outside wherenext is asked, and how its answers are scored."""
 
 from collections.abc import Iterable
-from datetime import UTC, datetime, timedelta, timezone
+from datetime import datetime
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -12,6 +12,7 @@ from wherenext.history.log import NONE
 from wherenext.jit import Array
 from wherenext.models.allowed import Allowed, which_allowed
 from wherenext.models.selection import MISS
+from wherenext.recommender.checkin import local_time
 
 # A query's number, the index of each place in its answer (NONE if unknown), and their scores.
 Answer = tuple[int, Array, Array]
@@ -71,8 +72,3 @@ def _public_query(exam: Exam, query: Any, only: str) -> Query:
     place = exam.knowledge.catalog.ids[query["place"]] if has_place else None
     since = local_time(query["since"], query["local_since"]) if has_place else None
     return Query(user, place, since, local_time(query["now"], query["local_now"]) if query["timed"] else None, only)
-
-
-def local_time(seconds: int, local_seconds: int) -> datetime:
-    offset = timezone(timedelta(seconds=int(local_seconds - seconds)))
-    return datetime.fromtimestamp(int(seconds), UTC).astimezone(offset)

@@ -4,11 +4,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from wherenext.data.time_text import DAY, HOUR
 from wherenext.history.log import NONE, Log, known_of
 from wherenext.jit import Array, tight
 
-HOUR = 3600
-DAY = 24 * HOUR
 SLOTS = 12
 NO_TIME = np.iinfo(np.int64).min
 

@@ -46,9 +46,8 @@ class Visit:
 
     @classmethod
     def of(cls, catalog: Catalog, place: int, seconds: int, utc_offset: int) -> "Visit":
-        known, time = catalog.describe(place), datetime(1970, 1, 1, tzinfo=UTC) + timedelta(seconds=seconds)
-        local_time = time.astimezone(timezone(timedelta(seconds=utc_offset)))
-        return cls(known.place, known.name, known.category, known.lat, known.lon, time, local_time)
+        known, local = catalog.describe(place), local_time(seconds, seconds + utc_offset)
+        return cls(known.place, known.name, known.category, known.lat, known.lon, local.astimezone(UTC), local)
 
 
 class Checker:
@@ -108,6 +107,12 @@ class Checker:
     def _known_latest(self, user: str) -> tuple[int, int] | None:
         last = self._knowledge.last_event(self._knowledge.users.get(user, NONE))
         return None if last is None else (int(last["time"]), int(last["utc_offset"]))
+
+
+def local_time(seconds: int, local_seconds: int) -> datetime:
+    """An instant, on the clock that then read `local_seconds`."""
+    instant = datetime(1970, 1, 1, tzinfo=UTC) + timedelta(seconds=int(seconds))
+    return instant.astimezone(timezone(timedelta(seconds=int(local_seconds - seconds))))
 
 
 def optional_point(lat: float | None, lon: float | None) -> Point | None:

@@ -8,9 +8,8 @@ from wherenext.data.city.arrays import Ints, bounds_of, draw_between, group_of_r
 from wherenext.data.city.categories import Purpose
 from wherenext.data.city.outings import DAY_KIND, OUTINGS, PARTS_OF_DAY
 from wherenext.data.city.people import People
+from wherenext.data.time_text import DAY, HOUR
 
-HOUR = 3600
-DAY = 24 * HOUR
 SHORTEST_PERIOD_DAYS = 26 * 7
 CHANCE_OF_SKIPPING = 0.3
 SHORTEST_STAY = 600

@@ -15,6 +15,7 @@ from wherenext.models.ranker.crowd import follow_neighbour, follow_people, follo
 from wherenext.models.ranker.features import CONTEXT_START, NAMES, SHARES_END
 from wherenext.models.ranker.habits import describe_context, list_familiar, weigh_visits
 from wherenext.models.ranker.present import move_to_present
+from wherenext.models.ranker.priors import Priors
 from wherenext.models.ranker.scratch import MOST_FAMILIAR, MOST_OTHERS, Rows, Scratch
 from wherenext.models.ranker.search import Pull, aim, search
 from wherenext.models.ranker.surroundings import Tables, describe_place, km_apart, score_embeddings, take_bearings
@@ -37,11 +38,9 @@ class Wish(NamedTuple):
     social: bool = True  # whether friends and companions may bring in candidates
 
 
-def describe(
-    world: World, tables: Tables, vectors: tuple[Array, Array], queries: Array, allowed: Allowed, wish: Wish
-) -> tuple[Rows, Rows]:
-    """The rows of the familiar places and of the others. `vectors` are the two embeddings' query vectors."""
-    extras = most_extras(wish.k)
+def describe(world: World, priors: Priors, queries: Array, allowed: Allowed, wish: Wish) -> tuple[Rows, Rows]:
+    """The rows of the familiar places and of the others."""
+    extras, tables, vectors = most_extras(wish.k), priors.tables, priors.vectors(queries)
     familiar = Rows.empty(len(queries), 1 + MOST_FAMILIAR)
     others = Rows.empty(len(queries), 1 + (MOST_OTHERS + extras) * wish.others)
     queries = queries.copy()  # Their clocks are moved.

@@ -57,9 +57,9 @@ def _replay(
     settings: RankerSettings, task: Task, most: tuple[int, int], random: np.random.Generator
 ) -> dict[Key, list[Lessons]]:
     """A score on a check-in that the embeddings were trained on is too good, so each fold reads those of its past."""
-    events, lessons = np.arange(len(task.examples.targets)), {key: list[Lessons]() for key in KEYS}
-    bounds = sorted({max(1, int(share * len(events))) for share in (*_FOLD_STARTS, 1)})
-    asked = _worth_asking(task.world, events[bounds[0] :])
+    count, lessons = len(task.examples.targets), {key: list[Lessons]() for key in KEYS}
+    bounds = sorted({max(1, int(share * count)) for share in (*_FOLD_STARTS, 1)})
+    asked = _worth_asking(task.world, np.arange(bounds[0], count))
     drawn = {key: _draw(asked[key[1]], most[key[1]], random) for key in KEYS}
     examples = {key: examples_of(task.world.log, numbers, timed=key[0]) for key, numbers in drawn.items()}
     for fold, (start, end) in enumerate(pairwise(bounds)):

@@ -52,9 +52,7 @@ def make_lessons(
 
     def learn_from(block: slice) -> Lessons:
         queries, targets = examples.take(block)
-        described = describe(
-            world, priors.tables, priors.vectors(queries), queries, Allowed(), Wish(choice == OTHER, 0, social)
-        )
+        described = describe(world, priors, queries, Allowed(), Wish(choice == OTHER, 0, social))
         is_useful = np.ones(len(targets), bool) if choice == FAMILIAR else ~_find(described[FAMILIAR], targets)[1]
         return _sample(described[choice], targets, is_useful, choice, np.random.default_rng([seed, block.start]))
 

@@ -79,14 +79,7 @@ class Ranker(Model):
         return ranks
 
     def reasons(self, world: World, queries: Array, places: Array, category_names: list[str]) -> list[tuple[str, ...]]:
-        described = describe(
-            world,
-            self.priors.tables,
-            self.priors.vectors(queries),
-            queries,
-            Allowed(),
-            Wish(True, 0, self.settings.is_social),
-        )
+        described = describe(world, self.priors, queries, Allowed(), Wish(True, 0, self.settings.is_social))
         scorers = [self.scorers[bool(queries["timed"][0]), choice] for choice in (FAMILIAR, OTHER)]
         return explain(world, queries[0], described, scorers, places, category_names)
 
@@ -98,14 +91,7 @@ class Ranker(Model):
             for timed in set(queries["timed"][block].tolist()):
                 numbers = block.start + np.flatnonzero(queries["timed"][block] == timed)
                 asked = queries.take(numbers)
-                rows = describe(
-                    world,
-                    self.priors.tables,
-                    self.priors.vectors(asked),
-                    asked,
-                    allowed,
-                    Wish(True, fewest, self.settings.is_social),
-                )
+                rows = describe(world, self.priors, asked, allowed, Wish(True, fewest, self.settings.is_social))
                 familiar, others = (
                     self.scorers[timed, choice].scores(part.values[: part.starts[-1]])
                     for choice, part in enumerate(rows)
