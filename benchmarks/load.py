@@ -10,6 +10,7 @@ import argparse
 import asyncio
 import itertools
 import json
+import math
 import os
 import random
 import shutil
@@ -25,13 +26,14 @@ from typing import Any
 
 import numpy as np
 
+import wherenext as wn
+
 Request = Callable[[], bytes]
 Row = dict[str, Any]
 
 RECOMMENDATIONS_A_SECOND = 300
 CHECKINS_A_SECOND = 50
 CONNECTIONS = 8
-_AFTER_THE_DATA = 1_361_100_000  # Unix seconds
 
 
 def bare_app() -> Any:
@@ -54,48 +56,65 @@ def http(method: str, path: str, content: Any = None) -> bytes:
 
 
 class Traffic:
-    """Requests about seeded random people and places."""
+    """Requests about seeded random people and public places."""
 
-    def __init__(self, users: list[str], places: list[str]) -> None:
-        chance = random.Random(0)
-        self.user, self.place = lambda: chance.choice(users), lambda: chance.choice(places)
-        self._clock = itertools.count(_AFTER_THE_DATA)
-        self._to_forget = itertools.cycle(users)
+    def __init__(self, model: wn.Recommender) -> None:
+        chance, places, self.users = random.Random(0), model.search_places(k=10_000), model.users
+        self.user, self.place = lambda: chance.choice(self.users), lambda: chance.choice(places).place
+        self.point = lambda: "{0.lat},{0.lon}".format(chance.choice(places))
+        newest = max(model.visits(user, 1)[0].time for user in self.users)
+        self._clock, self._sent = itertools.count(int(newest.timestamp())), list[Row]()
 
     def recommend(self, more: str = "") -> bytes:
         return http("GET", f"/v1/users/{self.user()}/recommendations?time={next(self._clock)}{more}")
 
     def check_in(self, count: int = 1) -> bytes:
         rows = [{"user": self.user(), "place": self.place(), "time": next(self._clock)} for _ in range(count)]
+        self._sent += rows
         return http("POST", "/v1/checkins", rows)
 
     def each_route(self) -> dict[str, Request]:
+        """In this order, since the last two take back what is there."""
+        to_forget = iter(random.Random(0).sample(self.users, len(self.users)))
         return {
             "recommend": self.recommend,
-            "recommend with reasons": lambda: self.recommend("&reasons=true"),
+            "recommend, with reasons": lambda: self.recommend("&reasons=true"),
+            "recommend, from a position": lambda: self.recommend(f"&position={self.point()}"),
             "100 queries": lambda: http("POST", "/v1/recommendations", [{"user": self.user()} for _ in range(100)]),
-            "check in": self.check_in,
-            "1,000 check-ins": lambda: self.check_in(1000),
+            "suggestions": lambda: http("GET", f"/v1/users/{self.user()}/suggestions"),
+            "when": lambda: http("GET", f"/v1/users/{self.user()}/when"),
             "history": lambda: http("GET", f"/v1/users/{self.user()}/history"),
+            "export": lambda: http("GET", f"/v1/users/{self.user()}/export"),
             "search people": lambda: http("GET", f"/v1/users?q={self.user()}"),
-            "search places": lambda: http("GET", "/v1/places?q=coffee&near=40.73,-73.99"),
+            "search places": lambda: http("GET", f"/v1/places?q=coffee&near={self.point()}"),
             "look up a place": lambda: http("GET", f"/v1/places/{self.place()}"),
-            "edit a place": lambda: http("PATCH", f"/v1/places/{self.place()}", {"name": str(next(self._clock))}),
-            "map points": lambda: http("GET", "/v1/points?near=40.73,-73.99"),
-            "forget": lambda: http("DELETE", f"/v1/users/{next(self._to_forget)}"),
+            "map points": lambda: http("GET", f"/v1/points?near={self.point()}"),
             "model": lambda: http("GET", "/v1/model"),
-            "health": lambda: http("GET", "/healthz"),
+            "healthz": lambda: http("GET", "/healthz"),
+            "readyz": lambda: http("GET", "/readyz"),
             "metrics": lambda: http("GET", "/metrics"),
+            "edit a place": lambda: http("PATCH", f"/v1/places/{self.place()}", {"name": str(next(self._clock))}),
+            "check in": self.check_in,
+            "check in, by position": lambda: http(
+                "POST", "/v1/checkins", {"user": self.user(), "position": self.point(), "time": next(self._clock)}
+            ),
+            "1,000 check-ins": lambda: self.check_in(1000),
+            "retract": lambda: http(
+                "DELETE", "/v1/users/{user}/checkins?place={place}&time={time}".format(**self._sent.pop())
+            ),
+            "forget": lambda: http("DELETE", f"/v1/users/{next(to_forget)}"),
         }
 
 
-async def measure(port: int, request: Request, seconds: float, connections: int, rate: int | None = None) -> Row:
+async def measure(
+    port: int, request: Request, seconds: float, connections: int, rate: int | None = None, most: float = math.inf
+) -> Row:
     """At `rate` requests a second, or without one as fast as the connections allow."""
     streams = [await asyncio.open_connection("127.0.0.1", port) for _ in range(connections)]
     started, turns, waits, failed = time.perf_counter(), itertools.count(), [], []
 
     async def keep_asking(reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
-        while time.perf_counter() < started + seconds:
+        while time.perf_counter() < started + seconds and len(waits) < most:
             message = request()
             due = started + next(turns) / rate if rate else time.perf_counter()
             await asyncio.sleep(due - time.perf_counter())
@@ -147,23 +166,18 @@ async def _measure_all(port: int, bare_port: int, traffic: Traffic, seconds: flo
         named = {"bare FastAPI": bare, "recommend, while check-ins arrive": reads, "those check-ins": writes}
         rows += [{"route": route, "load": load, **figures} for route, figures in named.items()]
     flood = await measure(port, traffic.check_in, seconds / 4, CONNECTIONS)
-    rows.append({"route": "check in", "load": "flat out", **flood})
-    for route, request in traffic.each_route().items():
-        rows.append({"route": route, "load": "one at a time", **await measure(port, request, seconds / 10, 1)})
-    return rows
+    return [*rows, {"route": "check in", "load": "flat out", **flood}]
 
 
 def run(data_dir: Path, seconds: float = 20, model: Path | None = None) -> list[Row]:
     """One row a route and load. `model` is a file already fitted on this data, to save fitting one."""
-    import wherenext as wn
-
     with tempfile.TemporaryDirectory() as folder:
         if model is None:
             model = Path(folder, "nyc.wherenext")
             wn.fit(data_dir / "foursquare-nyc/checkins.csv.gz").save(model)
         fitted = wn.load(model)
-        traffic = Traffic(fitted.users, list(filter(fitted.may_see, fitted.place_ids)))
-        with (  # A copy is served, since forgetting rewrites the file.
+        traffic = Traffic(fitted)
+        with (  # A copy is served, so that its store is made in this folder.
             serving("wherenext", "serve", str(shutil.copy(model, f"{folder}/served"))) as port,
             serving("uvicorn", "--factory", "benchmarks.load:bare_app", "--no-access-log", "--log-level=error") as bare,
         ):

@@ -14,8 +14,8 @@ import polars as pl
 import psutil
 
 import wherenext as wn
-from benchmarks.interfaces import milliseconds
-from benchmarks.scale import apart, write_city
+from benchmarks.inputs import gowalla_sized
+from benchmarks.timing import apart, milliseconds
 from tests.cluster.local import kill, local_cluster, workers_of
 from wherenext.regions import fitting
 from wherenext.regions.loading import load
@@ -27,7 +27,7 @@ _QUERIES, _RANKED = 20_000, 50
 def run(data_dir: Path, copies: int = 8) -> list[Row]:
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
-        apart(write_city, folder, 10)
+        apart(gowalla_sized, folder)
         apart(add_travel, folder, folder)
         apart(write_copies, folder, copies)
         return apart(accuracy, folder) + apart(on_cluster, folder) + apart(ask, folder)

@@ -1,11 +1,8 @@
 """A simulated set of the size and skew of all of Gowalla, and a tenth of it. Each step runs in a process of its own."""
 
-import multiprocessing
 import resource
 import sys
 import tempfile
-from collections.abc import Callable
-from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 from time import perf_counter
 from typing import Any
@@ -14,7 +11,8 @@ import numpy as np
 import polars as pl
 
 import wherenext as wn
-from benchmarks.interfaces import milliseconds
+from benchmarks.inputs import Input, gowalla_sized
+from benchmarks.timing import apart, milliseconds
 
 Row = dict[str, Any]
 MODELS = "frequent", "ranker", "meap-t", "ltscr"
@@ -25,32 +23,17 @@ def run(data_dir: Path, tenths: tuple[int, ...] = (1, 10), models: tuple[str, ..
     for size in tenths:
         with tempfile.TemporaryDirectory() as name:
             folder = Path(name)
-            apart(write_city, folder, size)
+            given = apart(gowalla_sized, folder, size)
             for model in models:
-                rows.append({"size": f"{size}/10", "model": model} | apart(fit, folder, model) | apart(ask, folder))
+                fitting = apart(fit, given, folder, model)
+                rows.append({"size": f"{size}/10", "model": model} | fitting | apart(ask, folder))
                 print(rows[-1], file=sys.stderr, flush=True)
     return rows + [apart(lopsided, count) for count in (10_000, 100_000)]
 
 
-def apart(function: Callable[..., Any], *arguments: Any) -> Any:
-    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
-        return pool.submit(function, *arguments).result()
-
-
-def write_city(folder: Path, tenths: int) -> None:
-    """In SNAP's layout."""
-    city = wn.simulate_city(10_700 * tenths, 128_000 * tenths, 640_000 * tenths, cities=20 * tenths)
-    rows = city.frame.select("user", pl.col("time").dt.strftime("%Y-%m-%dT%H:%M:%SZ"), "lat", "lon", "place")
-    rows.write_csv(folder / "checkins.txt", separator="\t", include_header=False)
-    city.friends.write_csv(folder / "friends.txt", separator="\t", include_header=False)
-    city.places.select("place", "lat", "lon", "category").write_parquet(folder / "places.parquet")
-
-
-def fit(folder: Path, model: str) -> Row:
+def fit(given: Input, folder: Path, model: str) -> Row:
     started = perf_counter()
-    checkins = wn.read_checkins(
-        folder / "checkins.txt", friends=folder / "friends.txt", places=folder / "places.parquet"
-    )
+    checkins = given.read()
     read = perf_counter()
     fitted = wn.fit(checkins, model)
     fitted.save(folder / "model")

@@ -42,8 +42,7 @@ def beside_release(data_dir: Path, folder: Path) -> list[Row]:
     release = install_release(folder)
     old = _fitted(release, data_dir / NEW_YORK, folder / "old", "--set", "queries=8000")  # quicker to fit
     new = _fitted(sys.executable, data_dir / NEW_YORK, folder / "new")
-    fitted = wn.load(new)
-    traffic = Traffic(fitted.users, [place.place for place in fitted.search_places(k=10_000)])
+    traffic = Traffic(wn.load(new))
     servers = {
         "0.1": (release, old, []),
         "now": (sys.executable, new, []),
