@@ -11,6 +11,7 @@ CELLS_PER_DEGREE = 20
 GRID_COLUMNS = 360 * CELLS_PER_DEGREE
 NO_CELL = -1
 FARTHEST_KM = 20_100.0  # beyond any real distance, so it stands for an unknown one
+STRAIGHT_KM = EARTH_KM / 100  # Below this the chord stands for the arc, from which it differs by 30 cm at most.
 
 
 def unit_vectors(lat: Array | float, lon: Array | float) -> Array:
@@ -23,7 +24,7 @@ def unit_vectors(lat: Array | float, lon: Array | float) -> Array:
 def km_between(here: Array, there: Array) -> float:
     """Great-circle distance between two unit vectors; NaN if either is unknown."""
     chord = math.sqrt((here[0] - there[0]) ** 2 + (here[1] - there[1]) ** 2 + (here[2] - there[2]) ** 2)
-    if chord > 0.01:  # Below 64 km the chord is within 30 cm of the arc.
+    if chord > STRAIGHT_KM / EARTH_KM:
         return 2 * EARTH_KM * math.asin(min(chord / 2, 1.0))
     return EARTH_KM * chord
 

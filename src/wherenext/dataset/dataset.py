@@ -98,7 +98,8 @@ class Dataset:
     def view(self) -> DatasetView:
         history, catalog = self.history, self.catalog
         if catalog.spatial_index is None or catalog.spatial_index.needs_rebuild:
-            catalog.spatial_index = SpatialIndex(catalog.sites["point"], history.visitor_counts(slice(len(catalog))))
+            counts = history.visitor_counts(slice(len(catalog))), history.log.by_place.size[: len(catalog)]
+            catalog.spatial_index = SpatialIndex(catalog.sites["point"], *counts)
         tree, delay = catalog.spatial_index.tree, round(self.others_delay_hours * HOUR)
         return DatasetView(history.log, catalog.sites, self._friends.lists, tree, delay, history.newest)
 
@@ -198,7 +199,8 @@ class Dataset:
         is_new = self.history.add(self._user_index(user), place, time, utc_offset, stay, wall_clock)
         self.catalog.facts["visited"][place] = True
         if self.catalog.spatial_index is not None:
-            self.catalog.spatial_index.note_visitors(place, int(self.history.visitor_counts(place)))
+            counts = self.history.visitor_counts(place), self.history.log.by_place.size[place]
+            self.catalog.spatial_index.note_visit(place, *map(int, counts))
         return is_new
 
     def report(self, place: int, point: Point | None, category: str | None, time: int, votes: int) -> None:

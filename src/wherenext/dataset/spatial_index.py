@@ -1,15 +1,17 @@
 """A tree over the places, with which a search for near and popular ones can pass over nearly all the others."""
 
+import math
 from typing import NamedTuple
 
 import numpy as np
 
 from wherenext.dataset.events import NONE
 from wherenext.geo import EARTH_KM
-from wherenext.jit import Array
+from wherenext.jit import Array, inline_kernel
 
 LEAF = 16
 NOWHERE_KM = 1e5  # each coordinate of a place that has none, which is then far from every other
+_ROUNDING_KM = 0.002  # Boxes are in single precision.
 _MOST_UNINDEXED = 1024
 _POPULARITY_SPLITS = 6
 
@@ -20,18 +22,20 @@ class Tree(NamedTuple):
     places: Array  # LEAF for each leaf, padded with NONE
     boxes: Array  # [node, 6]: the lowest and then the highest x, y and z of its places, in km
     most_visitors: Array  # an upper bound for each node, and after the nodes for each entry of `places`
+    most_checkins: Array  # the same for each node; NONE where it has no place
     unindexed: Array  # places added or moved since the tree was built
 
 
 class SpatialIndex:
-    def __init__(self, points: Array, visitors: Array) -> None:
+    def __init__(self, points: Array, visitors: Array, checkins: Array) -> None:
         size = LEAF << (max(len(points) - 1, 0) // LEAF).bit_length()
-        padded, counts = np.full((size, 3), np.nan, np.float32), np.full(size, NONE, np.int32)
-        padded[: len(points)], counts[: len(points)] = in_km(points), visitors
-        order = _split(padded, counts)
-        padded, counts, places = padded[order], counts[order], np.where(order < len(points), order, NONE)
+        padded, counts = np.full((size, 3), np.nan, np.float32), np.full((2, size), NONE, np.int32)
+        padded[: len(points)], counts[:, : len(points)] = in_km(points), (visitors, checkins)
+        order = _split(padded, counts[0])
+        padded, (visitors, checkins) = padded[order], counts[:, order]
         boxes = np.nan_to_num(np.hstack([_fold(np.fmin, padded), _fold(np.fmax, padded)]), nan=-NOWHERE_KM)
-        self.tree = Tree(places, boxes, np.r_[_fold(np.maximum, counts), counts], np.zeros(0, np.int32))
+        most = np.r_[_fold(np.maximum, visitors), visitors], _fold(np.maximum, checkins)
+        self.tree = Tree(np.where(order < len(points), order, NONE), boxes, *most, np.zeros(0, np.int32))
         self._position = np.empty(size, np.int32)
         self._position[order] = np.arange(size)
         self._position = self._position[: len(points)]
@@ -48,12 +52,34 @@ class SpatialIndex:
             self.tree.places[self._position[place]] = NONE
         self.tree = self.tree._replace(unindexed=np.union1d(self.tree.unindexed, [place]).astype(np.int32))
 
-    def note_visitors(self, place: int, count: int) -> None:
+    def note_visit(self, place: int, visitors: int, checkins: int) -> None:
         if place < len(self._position):
-            most, nodes, position = self.tree.most_visitors, len(self.tree.boxes), int(self._position[place])
-            most[nodes + position], node = count, nodes // 2 + position // LEAF
-            while node and most[node] < count:
-                most[node], node = count, node // 2
+            tree, nodes, position = self.tree, len(self.tree.boxes), int(self._position[place])
+            tree.most_visitors[nodes + position] = visitors
+            for most, count in (tree.most_visitors, visitors), (tree.most_checkins, checkins):
+                node = nodes // 2 + position // LEAF
+                while node and most[node] < count:
+                    most[node], node = count, node // 2
+
+
+@inline_kernel
+def km_to_box(tree: Tree, node: int, point: Array) -> float:
+    """From a unit vector. No place of the node is nearer."""
+    squared = 0.0
+    for axis in range(3):
+        at = EARTH_KM * point[axis]
+        squared += max(tree.boxes[node, axis] - at, at - tree.boxes[node, 3 + axis], 0) ** 2
+    return max(math.sqrt(squared) - _ROUNDING_KM, 0)
+
+
+@inline_kernel
+def km_across_box(tree: Tree, node: int, point: Array) -> float:
+    """In a straight line, no place of the node is farther."""
+    squared = 0.0
+    for axis in range(3):
+        at = EARTH_KM * point[axis]
+        squared += max(at - tree.boxes[node, axis], tree.boxes[node, 3 + axis] - at) ** 2
+    return math.sqrt(squared) + _ROUNDING_KM
 
 
 def in_km(points: Array) -> Array:

@@ -47,9 +47,10 @@ def _ids_of(catalog: Catalog, places: Array) -> pl.Series:
 
 
 def trail_frame(catalog: Catalog, user: str, events: Array) -> pl.DataFrame:
-    places = [catalog.describe(place, False) for place in events["place"].tolist()]
+    distinct, rows = np.unique(events["place"], return_inverse=True)
+    places = [catalog.describe(place, False) for place in distinct.tolist()]
     kinds = {"place": pl.String, "name": pl.String, "category": pl.String, "lat": pl.Float64, "lon": pl.Float64}
-    frame = pl.DataFrame({column: [getattr(place, column) for place in places] for column in kinds}, kinds)
+    frame = pl.DataFrame({column: [getattr(place, column) for place in places] for column in kinds}, kinds)[rows]
     time, stay = pl.Series(events["time"] * 1_000_000), pl.Series(events["stay"].astype(int)).replace(NONE, None)
     return frame.select(
         pl.Series("user", [user] * len(events), pl.String),

@@ -14,7 +14,7 @@ from wherenext.dataset.catalog import ERASED, LISTED, Place
 from wherenext.dataset.categories import ROUTINE, split_categories
 from wherenext.dataset.dataset import Dataset, Point
 from wherenext.dataset.events import NONE
-from wherenext.dataset.search import around, matching, ranked_places
+from wherenext.dataset.search import busiest_first, matching, nearest_first
 from wherenext.errors import InputError
 from wherenext.files import PathLike
 from wherenext.forks import before_polars
@@ -444,8 +444,12 @@ class Recommender:
         """
         k, point = checked_k(k), None if near is None else checked_point(near)
         with self._lock:
-            places = ranked_places(self._dataset, self._visible(user), point)
-        found = matching(self._dataset, places, text, k)  # The long part takes no lock, and so holds up no query.
+            dataset, viewer = self._dataset, NONE if user is None else self._user_index(user)
+            index = dataset.catalog.index.get(text.strip())
+            exact = [] if index is None or not dataset.visible([index], viewer)[0] else [index]
+        bands = busiest_first(dataset, viewer) if point is None else nearest_first(dataset, viewer, point)
+        others = (place for place in matching(dataset, self._locked(bands), text) if place not in exact)
+        found = [*exact, *islice(others, k - len(exact))]  # Matching takes no lock, and so holds up no query.
         with self._lock:
             return [place for place in self._dataset.describe(found) if place.place != ERASED]
 
@@ -554,9 +558,9 @@ class Recommender:
         k, prefix = checked_k(k), prefix.strip()
         with self._lock:
             ids, counts = self._dataset.user_ids, self._dataset.history.log.by_user.size
-            busiest = np.argsort(-counts, kind="stable")[: np.count_nonzero(counts)].tolist()
-            matches = (user for index in busiest if (user := ids[index]) and user.startswith(prefix))
-            found = {user: self.checkin_count(user) for user in [prefix] * bool(prefix) + list(islice(matches, k))}
+            indices = np.array([index for user, index in self._dataset.users.items() if user.startswith(prefix)], int)
+            matches = (str(ids[index]) for index in indices[np.argsort(-counts[indices], kind="stable")[:k]])
+            found = {user: self.checkin_count(user) for user in [prefix] * bool(prefix) + list(matches)}
         return dict(islice(((user, count) for user, count in found.items() if count), k))
 
     def has_friends(self, user: Id) -> bool:
@@ -580,12 +584,12 @@ class Recommender:
         """The (lat, lon) of the most visited places that are open to everyone, within 100 km of `near`."""
         k, point = checked_k(k), None if near is None else checked_point(near)
         with self._lock:
-            facts = self._dataset.catalog.facts
-            wanted = self._visible(None) & ~facts["closed"] & ~np.isnan(facts["lat"])
-            if point is not None:
-                wanted &= around(self._dataset, point)
-            places = ranked_places(self._dataset, wanted, None)[:k]
-            return np.stack([facts["lat"][places], facts["lon"][places]], axis=1)
+            facts, points = self._dataset.catalog.facts, np.zeros((0, 2))
+            for places in busiest_first(self._dataset, NONE, point):
+                shown = facts[places[~facts["closed"][places] & ~np.isnan(facts["lat"][places])][: k - len(points)]]
+                if len(points := np.r_[points, np.c_[shown["lat"], shown["lon"]]]) == k:
+                    break
+            return points
 
     def was_visited(self, place: Id) -> bool:
         """Whether anyone has ever checked in at this known place, even someone since forgotten."""
@@ -643,6 +647,15 @@ class Recommender:
             return last is not None and self._dataset.catalog.point(last["place"]) is not None
         where, catalog = checked_place(at), self._dataset.catalog
         return not isinstance(where, str) or catalog.point(catalog.find(where)) is not None
+
+    def _locked(self, bands: Iterator[Array]) -> Iterator[Array]:
+        """Holds the lock while each is made, and not while it is used."""
+        while True:
+            with self._lock:
+                band = next(bands, None)
+            if band is None:
+                return
+            yield band
 
     def _user_index(self, user: Id) -> int:
         return self._dataset.users.get(as_id(user), NONE)
