@@ -41,6 +41,7 @@ def gowalla_sized(folder: Path, tenths: int = 10) -> Input:
 def long_trails(folder: Path) -> Input:
     """Unlike the sets on which wherenext was tuned: simulated stays of few people, with no places or categories."""
     random, rows = np.random.default_rng(7), wn.simulate_city(200, 30_000, 600_000, seed=7).frame
+    rows = rows.with_columns(pl.col("time") - pl.duration(weeks=2000))  # So many visits would run into the future.
     ids = {user: str(uuid.UUID(bytes=random.bytes(16))) for user in rows["user"].unique(maintain_order=True)}
     rows.select(
         pl.col("user").replace_strict(ids),

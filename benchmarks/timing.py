@@ -12,9 +12,9 @@ from typing import Any
 
 
 def milliseconds(call: Callable[[int], Any], budget: float = 1.0, most: int = 1000) -> float:
-    """The median of as many calls as fit in the budget, after one to warm up unless that spent it."""
+    """The median of as many calls as fit in the budget, after one to warm up unless that spent it thrice."""
     times, started = list[float](), perf_counter()
-    while len(times) < most and (not times or perf_counter() - started < budget):
+    while len(times) < most and perf_counter() - started < (budget if len(times) > 2 else 3 * budget):
         before = perf_counter()
         call(len(times))
         times.append(perf_counter() - before)

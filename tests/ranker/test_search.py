@@ -52,7 +52,7 @@ def check(view, centre, wanted, random, known=EVERYTHING):
     queries["known"] = known
     anchors[:3, :3] = in_km(unit_vectors(*(centre + random.normal(0, 0.02, (3, 2))).T)).T
     anchors[WEIGHT, :3], anchors[SHARPNESS, :3] = random.random(3), random.choice([0.1, 400], 3)
-    found, scores, gravity = np.full(wanted, NONE, np.int32), np.zeros(wanted), GravityQuery(anchors, np.inf, False)
+    found, scores, gravity = np.full(wanted, NONE, np.int32), np.zeros(wanted), GravityQuery(anchors, False)
     run_search(view, Allowed(), complete(view, queries), gravity, empty_table(1), found, scores, np.empty((64, 2)))
 
     squared = np.square(view.sites["km"][:, :, None] - anchors[:3]).sum(axis=1)

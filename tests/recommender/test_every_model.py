@@ -14,7 +14,6 @@ import pytest
 import wherenext as wn
 from tests.recommender.helpers import EVERYWHERE, LATER, USABLE, places_of, quick, varied_answers
 from wherenext.evaluation.prepared_split import PreparedSplit
-from wherenext.models.base import DenseModel
 from wherenext.models.registry import MODELS
 from wherenext.models.top_k import MISS
 
@@ -111,7 +110,7 @@ def test_filters_come_before_the_cut(town, model, regular, private):
             found = places_of(model.recommend(regular, at, **EVERYWHERE | filters | {"k": k}))
             assert set(found) <= passing, filters
             assert len(found) == min(k, len(passing)) > 0, filters
-            if issubclass(MODELS[model.name].family, DenseModel):
+            if model.name != "ranker":  # Its candidates depend on the filters.
                 assert found == [place for place in unfiltered if place in passing][:k], filters
 
 

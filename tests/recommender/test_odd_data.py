@@ -11,8 +11,6 @@ from hypothesis import strategies as st
 
 import wherenext as wn
 from tests.recommender.helpers import quick
-from wherenext.models.base import DenseModel
-from wherenext.models.registry import MODELS
 
 POINTS = {
     "one spot": [(40.7, -74.0)] * 4,
@@ -46,7 +44,7 @@ def test_a_model_answers_or_refuses(name, rows, geography, seconds_apart):
     try:
         fitted = wn.fit(checkins, name, **quick(name))
     except wn.WherenextError:
-        if issubclass(MODELS[name].family, DenseModel) and checkins.places["lat"].count():
+        if name != "ranker" and checkins.places["lat"].count():
             raise  # Only a lack of coordinates may stop these.
         return
     with tempfile.TemporaryDirectory() as folder:

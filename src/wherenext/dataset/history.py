@@ -10,8 +10,10 @@ from wherenext.dataset.events import EVENT, NO_TIME, NONE, Log, count_below
 from wherenext.dataset.lists import GrowingLists, group, with_room
 from wherenext.dataset.place_states import PLACE_STATE, accumulate
 from wherenext.jit import Array
+from wherenext.parallel import map_blocks
 
 TieKeys = Callable[[Array], Array]  # from events, the numbers that order those of one second
+_EVENTS_A_BLOCK = 1 << 18
 
 
 def make_events(user: Any, place: Any, time: Any, utc_offset: Any, stay: Any = NONE, wall_clock: Any = False) -> Array:
@@ -54,7 +56,9 @@ class History:
             neighbours = np.roll(by_user.items, shift)
             neighbours[ends] = NONE
             events[link][by_user.items] = neighbours
-        self.accumulate(np.arange(place_count))
+        log, places = self.log, np.arange(place_count)
+        block = place_count * _EVENTS_A_BLOCK // max(len(events), 1) + 1
+        map_blocks(lambda rows: accumulate(log, places[rows], 0, np.zeros(user_count, np.int32)), place_count, block)
 
     @property
     def log(self) -> Log:

@@ -7,9 +7,9 @@ import numpy as np
 from wherenext.dataset.events import NONE, has_visited, own_visits
 from wherenext.dataset.place_states import latest_visit
 from wherenext.dataset.privacy import is_public
-from wherenext.dataset.spatial_index import LEAF
+from wherenext.dataset.spatial_index import LEAF, km_to_box
 from wherenext.dataset.view import DatasetView
-from wherenext.geo import EARTH_KM, km_between
+from wherenext.geo import km_between
 from wherenext.jit import Array, as_int, kernel
 
 AT_PLACE_KM = 0.1  # A position this close to a place may be at it.
@@ -28,11 +28,8 @@ def _place_at(view: DatasetView, queries: Array, within_km: float, stack: Array)
     best, best_score, stack[0], stack[1], depth = NONE, 0.0, 0, 1, 2  # Node 0 holds the unindexed places.
     while depth:
         depth -= 1
-        node, squared_km = stack[depth], 0.0
-        for axis in range(3 if node else 0):
-            at = EARTH_KM * query["point"][axis]
-            squared_km += max(tree.boxes[node, axis] - at, at - tree.boxes[node, 3 + axis], 0) ** 2
-        if squared_km > (within_km + 0.01) ** 2:
+        node = stack[depth]
+        if node and km_to_box(tree, node, query["point"]) > within_km:
             continue
         if 0 < node < leaves:
             stack[depth], stack[depth + 1], depth = 2 * node, 2 * node + 1, depth + 2

@@ -21,7 +21,7 @@ from wherenext.models.filters import ONLY, Allowed
 from wherenext.models.top_k import MISS
 from wherenext.recommender.answers import ranks_and_top
 
-_QUERIES_AT_ONCE, _ANSWERS_AT_ONCE = 4096, 4_000_000
+_QUERIES_AT_ONCE, _ANSWERS_AT_ONCE = 65_536, 4_000_000
 
 
 class Answers(NamedTuple):

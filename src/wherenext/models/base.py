@@ -92,12 +92,11 @@ class Model(ABC):
     def top(self, view: DatasetView, queries: Array, allowed: Allowed, k: int) -> Top: ...
 
     @abstractmethod
-    def ranks(self, view: DatasetView, examples: Examples, allowed: Allowed) -> Array:
-        """The rank of each target from 1, or MISS."""
-
     def ranks_and_top(self, view: DatasetView, examples: Examples, allowed: Allowed, k: int) -> tuple[Array, Top]:
-        """Both at once, so that a model may score each query only once."""
-        return self.ranks(view, examples, allowed), self.top(view, examples.queries, allowed, k)
+        """The rank of each target from 1, or MISS, with the `top` of its query, for which k may be zero."""
+
+    def ranks(self, view: DatasetView, examples: Examples, allowed: Allowed) -> Array:
+        return self.ranks_and_top(view, examples, allowed, 0)[0]
 
     @abstractmethod
     def is_sound(self, user_count: int, place_count: int) -> bool:
@@ -141,9 +140,6 @@ class DenseModel(Model):
 
         map_blocks(select, len(queries), *_block_size(view))
         return top
-
-    def ranks(self, view: DatasetView, examples: Examples, allowed: Allowed) -> Array:
-        return self.ranks_and_top(view, examples, allowed, 0)[0]
 
     def ranks_and_top(self, view: DatasetView, examples: Examples, allowed: Allowed, k: int) -> tuple[Array, Top]:
         ranks, top = np.empty(len(examples.targets), np.int32), Top.empty(len(examples.targets), k)

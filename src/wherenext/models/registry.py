@@ -12,7 +12,7 @@ from typing import Any
 from wherenext.errors import InputError, unknown_name
 from wherenext.models import search_spaces as spaces
 from wherenext.models.base import Model
-from wherenext.models.baselines import Frequent, Markov, Nearby, Popular
+from wherenext.models.counts.models import Frequent, Markov, Nearby, Popular
 from wherenext.models.embedding.factors import FactorModel
 from wherenext.models.embedding.metric import MetricModel
 from wherenext.models.neural.models import Flashback, Transformer

@@ -19,7 +19,8 @@ from wherenext.geo import km_between
 from wherenext.io.zones import offset_at_instant
 from wherenext.jit import Array, kernel
 from wherenext.models.base import Explainer, Model, Reason
-from wherenext.models.baselines import Fallback, NearbySettings
+from wherenext.models.counts.fallback import Fallback
+from wherenext.models.counts.models import NearbySettings
 from wherenext.models.filters import Allowed
 from wherenext.models.top_k import Top
 from wherenext.opening_times import is_shut

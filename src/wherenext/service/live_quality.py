@@ -11,7 +11,7 @@ from wherenext.service.metrics import Metrics
 from wherenext.store.quality import foresees
 
 _RECENT = 2000
-# The baseline scores every place, so on a large catalogue the sample is thinned to keep within these.
+# With a slow model or a flood of check-ins, the sample is thinned to keep within these.
 _SHARE_OF_TIME, _BURST_SECONDS = 0.05, 2.0
 
 

@@ -42,7 +42,6 @@ from wherenext.week import DAY, HOUR
 
 _NEXT_DOOR = 12
 _FOR_FILTERS = 50  # fewest places sought among those that pass a filter on position or category
-_REGION_KM = 20.0  # no point of a region is farther from its centre
 _NOTIONAL_VOTES = 0.3  # added to each total, so that a share of very little stays small
 _STALE = 7 * DAY  # with no check-in by anyone else at the busiest places around
 
@@ -107,7 +106,7 @@ def _find_all(
         _set_anchors(view, query, trail_of(trails, number), count, ballot, scratch.scores, anchors)
         surroundings.crowd_times[number] = _gather_votes(view, allowed, query, options, scratch)
 
-        gravity, usual = GravityQuery(anchors, np.inf, False), 0
+        gravity, usual = GravityQuery(anchors, False), 0
         if options.others:
             _clear_heap(scratch)
             found, scores = scratch.found[: options.others], scratch.scores[: options.others]
@@ -220,7 +219,7 @@ def _gather_votes(view: DatasetView, allowed: Allowed, query: Any, options: Cand
             view,
             allowed,
             query,
-            GravityQuery(scratch.anchors, np.inf, False),
+            GravityQuery(scratch.anchors, False),
             scratch.listed,
             found,
             scores,
@@ -323,10 +322,9 @@ def _add_extras(
                 heap_push(view.sites, found, scores, place, np.float64(end - first))
             first = end
     if wanted and allowed.only != REVISIT:
-        radius_km = _REGION_KM if allowed.regional and has_centre else allowed.within_km
         if has_centre:
             _set_anchor(scratch.anchors, HERE, allowed.centre, 1.0, 0.3)
-        narrow = GravityQuery(scratch.anchors if has_centre else gravity.anchors, radius_km, True)
+        narrow = GravityQuery(scratch.anchors if has_centre else gravity.anchors, True)
         search(view, allowed, query, narrow, scratch.listed, found, scores, scratch.stack)
     chosen = allowed.among if allowed.only_marked else found
     for index in range(len(chosen)):

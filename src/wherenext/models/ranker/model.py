@@ -103,9 +103,6 @@ class Ranker(Model):
         map_blocks(select, len(queries), self._block_size(allowed, k))
         return top
 
-    def ranks(self, view: DatasetView, examples: Examples, allowed: Allowed) -> Array:
-        return self.ranks_and_top(view, examples, allowed, 1)[0]
-
     def ranks_and_top(self, view: DatasetView, examples: Examples, allowed: Allowed, k: int) -> tuple[Array, Top]:
         """A target outside the candidates is a miss."""
         ranks, top = np.full(len(examples.targets), MISS, np.int32), Top.empty(len(examples.targets), k)
@@ -114,7 +111,8 @@ class Ranker(Model):
             queries, targets = examples.take(block)
             scored, unlisted = self.score(view, queries, allowed, max(k, _RANKED)), int(self.weights["unlisted"][0])
             _rank(view, allowed, queries, scored.candidates, scored.chances, unlisted, targets, ranks[block])
-            self._select(view, queries, allowed, scored, Top(top.places[block], top.scores[block]))
+            if k:
+                self._select(view, queries, allowed, scored, Top(top.places[block], top.scores[block]))
 
         map_blocks(rank, len(ranks), self._block_size(allowed, max(k, _RANKED)))
         return ranks, top

@@ -8,13 +8,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from wherenext.dataset.events import NONE, Log
+from wherenext.dataset.events import NO_TIME, NONE, Log
 from wherenext.dataset.place_states import latest_visit
 from wherenext.dataset.privacy import is_public
 from wherenext.dataset.spatial_index import LEAF, NOWHERE_KM
 from wherenext.dataset.view import DatasetView
 from wherenext.jit import Array, Real, as_int, inline_kernel, inner_kernel
-from wherenext.models.filters import Allowed, is_allowed
+from wherenext.models.filters import Allowed, is_allowed, is_beyond_reach
 from wherenext.models.hash_table import EMPTY, probe
 from wherenext.models.simd import maximum, summed
 from wherenext.models.top_k import heap_push
@@ -29,7 +29,6 @@ _UNVISITED = 0.15  # visitors that every place is credited with
 
 class GravityQuery(NamedTuple):
     anchors: Array
-    radius_km: float  # around the first anchor
     filtered: bool  # whether the query's filters decide what is found, or that it is visited, public and in reach
 
 
@@ -65,14 +64,11 @@ def _most_popularity(visitors: int) -> float:
 
 @inline_kernel
 def _most_attraction(view: DatasetView, gravity: GravityQuery, least: float, node: int) -> float:
-    """Within a node's box, or less than zero if the box lies outside the radius or out of reach."""
-    box, anchors, squared_km = view.tree.boxes[node], gravity.anchors, 0.0
-    for axis in range(3 if gravity.radius_km < np.inf else 0):
-        squared_km += max(box[axis] - anchors[axis, 0], anchors[axis, 0] - box[3 + axis], 0) ** 2
-    is_out = squared_km > (gravity.radius_km + 0.01) ** 2
+    """Within a node's box, or less than zero if the box is out of reach."""
+    box, anchors = view.tree.boxes[node], gravity.anchors
     weights, sharpness, xs, ys, zs = anchors[WEIGHT], anchors[SHARPNESS], anchors[X], anchors[Y], anchors[Z]
     pull = _pull_in(weights, sharpness, xs, ys, zs, 1, box[0], box[1], box[2], box[3], box[4], box[5])
-    is_out |= (_EVERYWHERE + pull) * 1.0001 < least and box[3] < NOWHERE_KM
+    is_out = (_EVERYWHERE + pull) * 1.0001 < least and box[3] < NOWHERE_KM
     return -1.0 if is_out else float(_EVERYWHERE + pull)
 
 
@@ -91,6 +87,8 @@ def search(
 
     `stack` is scratch space, with a row for each waiting node: its number and the most attraction within it.
     """
+    if query["crowd_until"] <= NO_TIME and not gravity.filtered:  # With no visit to find, it would try every place.
+        return
     tree, nodes, least = view.tree, len(view.tree.boxes), 0.0
     for anchor in range(0 if gravity.filtered else gravity.anchors.shape[1]):
         least = float(_EVERYWHERE + _OUT_OF_REACH) if gravity.anchors[WEIGHT, anchor] else least
@@ -99,6 +97,8 @@ def search(
         depth -= 1
         node, most = as_int(stack[depth, 0]), stack[depth, 1]
         if most < 0 or (node and most * _most_popularity(tree.most_visitors[node]) < scores[0]):
+            continue
+        if node and gravity.filtered and is_beyond_reach(tree, allowed, query, node):
             continue
         if 0 < node < nodes // 2:
             left, right = (
