@@ -47,5 +47,5 @@ def time_transcription(name: str, transcription: type, prepared: PreparedSplit) 
         while True:
             learner.epoch()
             watch.pause()
-            watch.record(validation_recall(entry.family(settings, learner.weights), task))
+            watch.record(validation_recall(entry.family(settings, dict(learner.weights)), task))
     return watch

@@ -84,7 +84,10 @@ def own_visits(log: Log, user: int, place: int) -> Array:
 def has_visited(log: Log, query: Any, place: int) -> bool:
     if query["user"] == NONE:
         return False
-    visits, index = own_visits(log, query["user"], place), 0
-    while index < len(visits) and not is_own_known(visits[index], query):
+    events, places = listed(log.by_user_place, query["user"]), log.events["place"]
+    index = count_below(events, places, place)
+    while index < len(events) and places[events[index]] == place:
+        if is_own_known(events[index], query):
+            return True
         index += 1
-    return index < len(visits)
+    return False

@@ -87,10 +87,13 @@ def answer_many(
     if not _needs_second_pass(dataset.catalog, filters, queries):
         return top_places(model, dataset.view, queries, allowed, k)
     top = Top.empty(len(queries), min(k, len(dataset.catalog)))
+    is_fallback = ~model.knows(queries)
     for row in range(len(queries)):
-        places, scores, _ = _best(model, dataset, queries[row : row + 1], allowed, filters, k, False)
+        places, scores, _ = _best(
+            _answerer(model, is_fallback[row]), dataset, queries[row : row + 1], allowed, filters, k, False
+        )
         top.places[row, : len(places)], top.scores[row, : len(places)] = places, scores
-    return top, ~model.knows(queries)
+    return top, is_fallback
 
 
 def answer_one(
@@ -98,7 +101,7 @@ def answer_one(
 ) -> list[Recommendation]:
     """The answer to the one query in `queries`, in the caller's ids."""
     catalog, is_fallback = dataset.catalog, not model.knows(queries)[0]
-    places, scores, explain = _best(model, dataset, queries, allowed, filters, k, explained)
+    places, scores, explain = _best(_answerer(model, is_fallback), dataset, queries, allowed, filters, k, explained)
     km, is_chance = np.empty(len(places)), model.gives_probabilities and not is_fallback
     _measure_from(catalog.sites, queries, places, km)
     rows = zip(places.tolist(), scores.tolist(), catalog.facts.take(places).tolist(), km.tolist(), strict=True)
@@ -121,12 +124,15 @@ def answer_one(
     return answers
 
 
+def _answerer(model: Model, is_fallback: bool) -> Model:
+    return _fallback() if is_fallback and not model.answers_strangers else model
+
+
 def _best(
-    model: Model, dataset: Dataset, queries: Array, allowed: Allowed, filters: Filters, k: int, explained: bool
+    answerer: Model, dataset: Dataset, queries: Array, allowed: Allowed, filters: Filters, k: int, explained: bool
 ) -> tuple[Array, Array, Explainer | None]:
     """For one query. Where a second pass may drop places, more are asked for until k are left, or no more exist."""
-    view, answerer = dataset.view, model if model.answers_strangers or model.knows(queries)[0] else _fallback()
-    may_drop = _needs_second_pass(dataset.catalog, filters, queries)
+    view, may_drop = dataset.view, _needs_second_pass(dataset.catalog, filters, queries)
     count = min(4 * k + 10 if may_drop else k, len(view.sites))
     while True:
         top, explain = (

@@ -82,9 +82,11 @@ class EmbeddingModel(DenseModel):
             vectors = np.ascontiguousarray(self.query_vectors(queries[rows]), np.float32)
             search_top(view, allowed, queries[rows], vectors, places, Top(top.places[rows], top.scores[rows]))
 
-        map_blocks(
-            search, len(queries), max(_FEWEST_BLOCK_ROWS, min(_MOST_BLOCK_ROWS, _BLOCK_SCORES // len(view.sites)))
-        )
+        if len(queries) == 1:  # Holding BLAS to one thread would add a tenth to the call.
+            search(slice(1))
+        else:
+            rows = max(_FEWEST_BLOCK_ROWS, min(_MOST_BLOCK_ROWS, _BLOCK_SCORES // len(view.sites)))
+            map_blocks(search, len(queries), rows + rows % 2)
         # Places added since the fit rank last, so they matter only to a list that is still short.
         if len(view.sites) > len(self.place_matrix) and (is_short := top.places[:, -1] == NONE).any():
             is_empty, filled = top.places == NONE, super().top(view, queries[is_short], allowed, k)

@@ -132,8 +132,7 @@ class MetricModel(EmbeddingModel):
 
     def place_vectors(self) -> Array:
         """−‖x − q‖² ranks as 2q·x − ‖x‖², so each space gives its points and a column of their squared lengths."""
-        with serial_blas():  # Its rounding would otherwise stay in every answer, and vary with the thread count.
-            arrivals = self._projected(self.weights["sequence"], "left")
+        arrivals = self._projected(self.weights["sequence"], "left")
         spaces = self.weights["place"], arrivals, self.weights["place_time"]
         lengths = np.stack([np.einsum("pd,pd->p", points, points) for points in spaces], axis=1)
         lengths[:, 2] += self.weights["bias"].sum(axis=1)
@@ -154,7 +153,8 @@ class MetricModel(EmbeddingModel):
         return np.hstack([2 * np.hstack(weighted), -shares, -own_length[:, None]])
 
     def _projected(self, points: Array, side: str) -> Array:
-        return points @ self.weights[side].T if self.settings.projections else points
+        with serial_blas():  # Its rounding would otherwise vary with the thread count.
+            return points @ self.weights[side].T if self.settings.projections else points
 
 
 def _within_tau(settings: MetricSettings, queries: Array) -> Array:

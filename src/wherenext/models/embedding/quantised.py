@@ -18,7 +18,7 @@ from wherenext.dataset.view import DatasetView
 from wherenext.jit import Array, as_int, inline_kernel, kernel
 from wherenext.models.embedding.sgd import dot
 from wherenext.models.filters import Allowed, is_allowed
-from wherenext.models.simd import aligned
+from wherenext.models.simd import aligned, prefetch
 from wherenext.models.top_k import Top, heap_push, heap_sort
 
 _TILE = 64  # places whose bounds are computed together
@@ -28,8 +28,10 @@ _SHIFT = 64
 _EPSILON = 2.0**-23  # of float32
 _TINY = 1e-30
 
-# A place's score is at most `offset + scale * place scale * (product of the rounded vectors + slack)`.
-_BOUND = np.dtype([("offset", "f8"), ("scale", "f8"), ("slack", "f4"), ("shift", "i4"), ("floor", "f4")])
+# A place's score is at most `offset + scale / shrink * (product of the rounded vectors + slack)`.
+_BOUND = np.dtype(
+    [("offset", "f8"), ("scale", "f8"), ("slack", "f8"), ("shift", "i8"), ("floor", "f8"), ("bits", "i8")]
+)
 
 
 class QuantisedPlaces(NamedTuple):
@@ -44,8 +46,7 @@ class QuantisedPlaces(NamedTuple):
     extent: Array  # of each column, the largest magnitude
     order: Array  # the place at each position
     codes: Array  # [tile, pair of axes, 2 * position in the tile + axis in the pair], uint8
-    scales: Array  # [tile, position in the tile]; NaN, which reaches nothing, past the last place
-    largest_scales: Array  # of each tile and all later ones
+    shrinks: Array  # for each tile, what its vectors were multiplied by
     error: float  # the longest that the rounding of a vector is
 
 
@@ -60,10 +61,10 @@ def quantise(vectors: Array, typical: Array) -> QuantisedPlaces:
     _measure_places(vectors, centre, 1 / spread, scales)
     order = np.argsort(-scales, kind="stable").astype(np.int32)
     codes = aligned((tiles, pairs, _TILE // 2)).view(np.uint8)
-    error = _round_places(vectors, centre, 1 / spread, scales, order, codes)
-    scales = np.r_[scales[order], np.full(-count % _TILE, np.nan, np.float32)].reshape(tiles, _TILE)
+    shrinks = 1 / scales[order[::_TILE]].astype(np.float64)
+    error = _round_places(vectors, centre, 1 / spread, shrinks, order, codes)
     extent = np.maximum(-low, high).astype(np.float64)
-    return QuantisedPlaces(vectors, centre, spread, extent, order, codes, scales, scales[:, 0].copy(), error)
+    return QuantisedPlaces(vectors, centre, spread, extent, order, codes, shrinks, error)
 
 
 @inline_kernel
@@ -83,13 +84,12 @@ def _measure_places(vectors: Array, centre: Array, factors: Array, scales: Array
 
 
 @kernel
-def _round_places(vectors: Array, centre: Array, factors: Array, scales: Array, order: Array, codes: Array) -> float:
+def _round_places(vectors: Array, centre: Array, factors: Array, shrinks: Array, order: Array, codes: Array) -> float:
     worst = 0.0
     for position in range(len(order)):
         place, tile, squares = order[position], codes[position // _TILE], 0.0
-        shrink = 1 / np.float64(scales[place])
         for axis in range(len(centre)):
-            value = (vectors[place, axis] - centre[axis]) * factors[axis] * shrink
+            value = (vectors[place, axis] - centre[axis]) * factors[axis] * shrinks[position // _TILE]
             tile[axis // 2, 2 * (position % _TILE) + axis % 2] = np.rint(value) + _SHIFT
             squares += (value - np.rint(value)) ** 2
         worst = max(worst, squares)
@@ -117,8 +117,10 @@ def _round_query(places: QuantisedPlaces, vector: Array, code: Array, bound: Any
 
 def _emit_reaching(context: Any, builder: Any, signature: Any, given: Any) -> Any:
     """Any processor can run this. On x86, the saturated sum of a pair of products is one instruction."""
-    tile, scales, code = (context.make_array(signature.args[at])(context, builder, given[at]) for at in range(3))
-    i8, i16, i32, f32 = (ir.VectorType(kind, _TILE) for kind in (*map(ir.IntType, (8, 16, 32)), ir.FloatType()))
+    tile = context.make_array(signature.args[0])(context, builder, given[0])
+    codes, shifts, belows = (cgutils.unpack_tuple(builder, each) for each in given[1:])
+    codes = [context.make_array(signature.args[1].dtype)(context, builder, code) for code in codes]
+    i8, i16, i32 = (ir.VectorType(ir.IntType(bits), _TILE) for bits in (8, 16, 32))
 
     def pick(value: Any, lanes: Any) -> Any:
         return builder.shuffle_vector(value, value, ir.VectorType(i32.element, len(lanes))(list(lanes)))
@@ -129,15 +131,17 @@ def _emit_reaching(context: Any, builder: Any, signature: Any, given: Any) -> An
     def load(array: Any, kind: Any, index: Any) -> Any:
         return builder.load(builder.gep(builder.bitcast(array.data, kind.as_pointer()), [index]), align=1)
 
-    total = cgutils.alloca_once_value(builder, repeated(builder.neg(builder.trunc(given[3], i16.element))))
+    totals = [cgutils.alloca_once_value(builder, repeated(builder.neg(shift))) for shift in shifts]
     with cgutils.for_range(builder, builder.extract_value(tile.shape, 0)) as loop:
         places = load(tile, ir.VectorType(i8.element, 2 * _TILE), loop.index)
-        query = builder.bitcast(repeated(load(code, i32.element, loop.index), _TILE // 2), places.type)
-        pair = _saturated_products(builder, places, query, pick)
-        builder.store(builder.add(builder.load(total), pair), total)  # It may wrap around, but ends within range.
-    products = builder.fadd(builder.sitofp(builder.load(total), f32), repeated(given[4]))
-    bounds = builder.fmul(products, load(scales, f32, i32.element(0)))
-    return builder.bitcast(builder.fcmp_ordered(">=", bounds, repeated(given[5])), ir.IntType(_TILE))
+        for code, total in zip(codes, totals, strict=True):
+            query = builder.bitcast(repeated(load(code, i32.element, loop.index), _TILE // 2), places.type)
+            pair = _saturated_products(builder, places, query, pick)
+            builder.store(builder.add(builder.load(total), pair), total)  # It may wrap around, but ends within range.
+    flags = (builder.icmp_signed(">", builder.load(a), repeated(b)) for a, b in zip(totals, belows, strict=True))
+    return context.make_tuple(
+        builder, signature.return_type, [builder.bitcast(each, ir.IntType(_TILE)) for each in flags]
+    )
 
 
 def _saturated_products(builder: Any, places: Any, query: Any, pick: Any) -> Any:
@@ -151,18 +155,27 @@ def _saturated_products(builder: Any, places: Any, query: Any, pick: Any) -> Any
     return builder.trunc(pair, i16)
 
 
-def _interpreted_reaching(tile: Array, scales: Array, code: Array, shift: int, slack: float, floor: float) -> int:
-    products = np.einsum("apb,ab->p", tile.reshape(-1, _TILE, 2).astype(int), code[:, :2]) - shift
-    return sum(1 << int(position) for position in np.flatnonzero((products + slack) * scales >= floor))
+def _interpreted_reaching(tile: Array, codes: Any, shifts: Any, belows: Any) -> Array:
+    products = np.einsum("apb,qab->qp", tile.reshape(-1, _TILE, 2).astype(int), np.array(codes)[:, :, :2])
+    flags = products > np.add(shifts, belows)[:, None]
+    return np.packbits(flags, axis=1, bitorder="little").view("<i8")[:, 0]
 
 
-def _typed_reaching(context: Any, tile: Any, scales: Any, code: Any, shift: Any, slack: Any, floor: Any) -> Any:
-    return types.int64(tile, scales, code, types.int32, types.float32, types.float32), _emit_reaching
+def _typed_reaching(context: Any, tile: Any, codes: Any, shifts: Any, belows: Any) -> Any:
+    numbers = types.UniTuple(types.int16, 2)
+    return types.UniTuple(types.int64, 2)(tile, codes, numbers, numbers), _emit_reaching
 
 
-# For kernels: a bit for each place of the tile, set where its bound reaches the floor.
+# For kernels: for each of two queries, which then share the loads of the tile, a bit for each of its positions. The bit
+# is set where the product is more than the query's number in `belows`.
 _reaching: Any = _interpreted_reaching if config.DISABLE_JIT else intrinsic(_typed_reaching)
-_lowest_bit: Any = (lambda bits: (bits & -bits).bit_length() - 1) if config.DISABLE_JIT else trailing_zeros
+_lowest_bit: Any = (lambda bits: (int(bits) & -int(bits)).bit_length() - 1) if config.DISABLE_JIT else trailing_zeros
+
+
+@inline_kernel
+def _below(bound: Any, shrink: float) -> int:
+    """A product of rounded vectors that is too low to reach the floor."""
+    return int(min(max(bound["floor"] * shrink - bound["slack"] - 2, -(2.0**15)), _LENGTH**2))
 
 
 @kernel
@@ -179,16 +192,25 @@ def _search(
     for row in range(len(queries)):
         _round_query(places, vectors[row], codes[row], bounds[row])
     for tile in range(len(places.codes)):  # A tile stays in the cache while every query meets it.
-        for row in range(len(queries)):
-            bound = bounds[row]
-            if bound["floor"] > places.largest_scales[tile] * (np.float32(_LENGTH**2) + bound["slack"]):
-                continue
-            bits = _reaching(
-                places.codes[tile], places.scales[tile], codes[row], bound["shift"], bound["slack"], bound["floor"]
-            )
-            while bits:
-                place, best = places.order[tile * _TILE + _lowest_bit(bits)], top.scores[row]
-                score, bits = dot(vectors[row], places.vectors[place]), bits & (bits - 1)
+        shrink, order, wanted = places.shrinks[tile], places.order[tile * _TILE : (tile + 1) * _TILE], 0
+        for row in range(0, len(queries), 2):
+            other = min(row + 1, len(queries) - 1)
+            first, second, bits = bounds[row], bounds[other], (0, 0)
+            belows = _below(first, shrink), _below(second, shrink)
+            if min(belows) < _LENGTH**2:
+                shifts = first["shift"], second["shift"]
+                bits = _reaching(places.codes[tile], (codes[row], codes[other]), shifts, belows)
+            first["bits"], second["bits"] = bits
+            fresh, wanted = (bits[0] | bits[1]) & ~wanted, wanted | bits[0] | bits[1]
+            while fresh and _lowest_bit(fresh) < len(order):  # They arrive while the other queries are bounded.
+                place, fresh = order[_lowest_bit(fresh)], fresh & (fresh - 1)
+                prefetch(places.vectors[place])
+                prefetch(view.sites[place : place + 2])
+        for row in range(len(queries) if wanted else 0):
+            bits_left, bound, best = bounds[row]["bits"], bounds[row], top.scores[row]
+            while bits_left and _lowest_bit(bits_left) < len(order):
+                place, bits_left = order[_lowest_bit(bits_left)], bits_left & (bits_left - 1)
+                score = dot(vectors[row], places.vectors[place])
                 if score >= best[0] and is_allowed(view, allowed, queries[row], as_int(place)):
                     heap_push(view.sites, top.places[row], best, place, score)
                     bound["floor"] = (best[0] - bound["offset"]) / bound["scale"]
