@@ -4,6 +4,7 @@ The compiler's own loops suit long arrays. On a row of a hundred weights, their 
 leftover elements cost more than the arithmetic.
 """
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
@@ -138,7 +139,7 @@ prefetch: Any = (lambda row: None) if config.DISABLE_JIT else intrinsic(_prefetc
 
 def aligned(shape: tuple[int, ...]) -> Array:
     """Float32 zeros that begin on a cache line, since a vector that straddles two costs double."""
-    size = int(np.prod(shape))
+    size = math.prod(shape)
     room = np.zeros(size + _LINE // 4, np.float32)
     first = -room.ctypes.data % _LINE // 4
     return room[first : first + size].reshape(shape)

@@ -112,11 +112,15 @@ def learn_factors(
         negative = NONE
         if objective.loss == WARP:
             span, others, draws = pool_span(pools, sample["pool"]), pool_size(pools, sample["pool"]) - 1, 0
+            _fetch_friends(factors, objective, user, slot)
             most = min(objective.max_draws or others, span[0] - 1)
             for _ in range(2 * most + _SPARE_DRAWS):
                 if negative != NONE or draws >= most:
                     break
                 place = draw_place(pools, span, state)
+                drawn_at = state[0]  # A look at the next draw, which is then put back.
+                _fetch_place(factors, draw_place(pools, span, state))
+                state[0] = drawn_at
                 if place != target:
                     draws += 1
                     violates = _score(factors, taste, origin, popularity_share, slot, place) > target_score - 1
@@ -157,6 +161,14 @@ def _fetch_ahead(factors: Factors, samples: Array, drawn: Array, index: int) -> 
 def _fetch_place(factors: Factors, place: int) -> None:
     prefetch(factors.place.rows[place])
     prefetch(factors.arrival.rows[place])
+
+
+@inline_kernel
+def _fetch_friends(factors: Factors, objective: Objective, user: int, slot: int) -> None:
+    friends = objective.similar.friends[user]
+    for index in range(len(friends)):
+        if friends[index] != NONE:
+            prefetch(objective.friend_vectors[_user_row(factors, friends[index], slot)])
 
 
 @inline_kernel

@@ -94,16 +94,16 @@ def _epochs(
     random = np.random.default_rng(task.seed)
     # Most users may have no examples, such as friends who never check in. Their vectors stay zero, at no cost.
     active = np.flatnonzero(np.bincount(examples.queries["user"]))
-    moving: dict[str, Array | slice] = {name: active if name == "user" else slice(None) for name in shapes}
     weights = {name: aligned(shape) for name, shape in shapes.items()}
-    for name, rows in moving.items():
-        shape = (len(active), *shapes[name][1:]) if name == "user" else shapes[name]
+    for name, shape in shapes.items():
+        rows, shape = (active, (len(active), *shape[1:])) if name == "user" else (slice(None), shape)
         weights[name][rows] = random.standard_normal(shape, np.float32) * np.float32(settings.init_std)
     learner = start(examples, weights)
     schedule = Schedule(learner, 1 if settings.is_plain else lanes_for(learner), random)
     trained_users = np.bincount(learner.samples["user"], minlength=task.user_count) > 0
 
     def snapshot() -> Weights:
+        _check_divergence(settings, [weights["user"][active]], epoch)
         copy = {name: array.copy() for name, array in weights.items()}
         learner.finish(copy)
         return copy | {"trained_users": trained_users}
@@ -111,7 +111,8 @@ def _epochs(
     with closing(schedule.epochs()) as epochs:
         for epoch in range(1, count + 1):
             next(epochs)
-            _check_divergence(settings, (weights[name][rows] for name, rows in moving.items()), epoch)
+            # The users' table can be the largest by far, and the places' soon follow it if it diverges.
+            _check_divergence(settings, (array for name, array in weights.items() if name != "user"), epoch)
             task.progress(label, epoch, count)
             yield epoch, snapshot
 
