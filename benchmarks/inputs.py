@@ -27,9 +27,13 @@ def hundred(folder: Path) -> Input:
     return Input(folder / "checkins.csv", {})
 
 
-def gowalla_sized(folder: Path, tenths: int = 10) -> Input:
+def new_york(data_dir: Path) -> Input:
+    return Input(data_dir / "foursquare-nyc/checkins.csv.gz", {})
+
+
+def gowalla_sized(folder: Path) -> Input:
     """Simulated, in SNAP's layout."""
-    city = wn.simulate_city(10_700 * tenths, 128_000 * tenths, 640_000 * tenths, cities=20 * tenths)
+    city = wn.simulate_city(107_000, 1_280_000, 6_400_000, cities=200)
     written = Input(folder / "checkins.txt", {"friends": folder / "friends.txt", "places": folder / "places.parquet"})
     rows = city.frame.select("user", pl.col("time").dt.strftime("%Y-%m-%dT%H:%M:%SZ"), "lat", "lon", "place")
     rows.write_csv(written.path, separator="\t", include_header=False)

@@ -27,7 +27,7 @@ def run(data_dir: Path) -> list[dict[str, Any]]:
     makers: dict[str, Callable[[Path], Input]] = {
         "compiling": inputs.hundred,
         "100 check-ins": inputs.hundred,
-        "New York": lambda _: Input(data_dir / "foursquare-nyc/checkins.csv.gz", {}),
+        "New York": lambda _: inputs.new_york(data_dir),
         "Long trails": inputs.long_trails,
         "Gowalla's size": lambda folder: apart(inputs.gowalla_sized, folder),
     }
@@ -78,9 +78,8 @@ def other_commands(given: Input, folder: Path) -> Timings:
         "recommend --all-users": ("recommend", model, "--all-users", "--out", folder / "all.parquet"),
         "analyze": ("analyze", *data, "--out", folder / "report.html"),
         "split": ("split", *data, "--out", folder / "split"),
-        "evaluate, three baselines": ("evaluate", *data, "--model=frequent", "--model=nearby", "--model=popular"),
         "evaluate": ("evaluate", *data),
-        "tune nearby, 8 trials": ("tune", *data, "--model", "nearby", "--trials", 8),
+        "tune nearby, 8 trials": ("tune", *data, "--model", "nearby", "--trials", 8, "--max-queries", 2 * BATCH),
     }
     return ((label, command(*arguments)) for label, arguments in commands.items())
 

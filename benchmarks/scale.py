@@ -1,8 +1,9 @@
-"""A simulated set of the size and skew of all of Gowalla, and a tenth of it. Each step runs in a process of its own."""
+"""Default fits on New York, and on a simulated set of the size and skew of all of Gowalla, each in its own process."""
 
 import resource
 import sys
 import tempfile
+from itertools import product
 from pathlib import Path
 from time import perf_counter
 from typing import Any
@@ -11,24 +12,26 @@ import numpy as np
 import polars as pl
 
 import wherenext as wn
-from benchmarks.inputs import Input, gowalla_sized
+from benchmarks.inputs import Input, gowalla_sized, hundred, new_york
 from benchmarks.timing import apart, milliseconds
 
 Row = dict[str, Any]
 MODELS = "frequent", "ranker", "meap-t", "ltscr"
 
 
-def run(data_dir: Path, tenths: tuple[int, ...] = (1, 10), models: tuple[str, ...] = MODELS) -> list[Row]:
+def run(data_dir: Path, models: tuple[str, ...] = MODELS) -> list[Row]:
     rows = []
-    for size in tenths:
-        with tempfile.TemporaryDirectory() as name:
-            folder = Path(name)
-            given = apart(gowalla_sized, folder, size)
-            for model in models:
-                fitting = apart(fit, given, folder, model)
-                rows.append({"size": f"{size}/10", "model": model} | fitting | apart(ask, folder))
-                print(rows[-1], file=sys.stderr, flush=True)
-    return rows + [apart(lopsided, count) for count in (10_000, 100_000)]
+    with tempfile.TemporaryDirectory() as name:
+        folder = Path(name)
+        inputs = {
+            "compiling": hundred(folder),
+            "New York": new_york(data_dir),
+            "Gowalla's size": apart(gowalla_sized, folder),
+        }
+        for (title, given), model in product(inputs.items(), models):
+            rows.append({"data": title, "model": model} | apart(fit, given, folder, model) | apart(ask, folder))
+            print(rows[-1], file=sys.stderr, flush=True)
+    return rows[len(models) :] + [apart(lopsided, count) for count in (10_000, 100_000)]
 
 
 def fit(given: Input, folder: Path, model: str) -> Row:
@@ -42,6 +45,7 @@ def fit(given: Input, folder: Path, model: str) -> Row:
         "fit s": perf_counter() - read,
         "peak GB": resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if sys.platform == "darwin" else 1024) / 1e9,
         "file GB": (folder / "model").stat().st_size / 1e9,
+        "epochs": fitted.report.epochs,
         "validation recall@10": fitted.report.validation_recall,
     }
 
@@ -76,9 +80,9 @@ def lopsided(count: int) -> Row:
             "lon": points[places, 1],
         }
     )
-    row: Row = {"one user's check-ins, and places in one cell": count}
+    row: Row = {"one user's check-ins, and places in one cell": count, "their places": len(set(places[:count]))}
     fixed = {"ranker": {"queries": count // 10}, "meap-t": {"epochs": 3, "dim": 32}, "ltscr": {"epochs": 3, "dim": 32}}
-    for name, settings in fixed.items():
+    for name, settings in (fixed | {"frequent": {}, "markov": {}}).items():
         started = perf_counter()
         model = wn.fit(frame, name, **settings)
         row |= {f"{name} fit s": perf_counter() - started}
