@@ -69,6 +69,12 @@ def map_blocks(work: Callable[[slice], Result], count: int, block: int, block_by
             pool.shutdown(wait=False, cancel_futures=True)  # After Ctrl-C, a block may be a long while compiling.
 
 
+def map_sorted(work: Callable[[Any], None], keys: Any, block: int) -> None:
+    """As `map_blocks`, over the items in order of their keys. `work` gets an array of their positions."""
+    order = keys.argsort(kind="stable")
+    map_blocks(lambda rows: work(order[rows]), len(order), block)
+
+
 def _result(future: Future[Result]) -> Result:
     """In short waits, since once Polars has taken over the signal, Ctrl-C no longer ends a long one."""
     while not wait([future], timeout=0.1).done:

@@ -47,7 +47,7 @@ def plain_keys(name, view, query):
 
 @pytest.fixture(scope="module")
 def views():
-    """Two cities as fitted, and again after late check-ins, new and moved places, a closure and a forgetting."""
+    """Two cities as fitted, and again after late check-ins, edits of places and a forgetting."""
     cities = wn.simulate_city(users=40, places=300, checkins=1500, cities=2, seed=2)
     fitted, edited = (wn.fit(cities, "popular") for _ in range(2))
     users, (busy, closed, moved, *_) = edited.users, edited.search_places()
@@ -58,6 +58,8 @@ def views():
         edited.observe(users[minute % 30], edited.place_ids[7], 1_707_000_000 + 61 * minute)
     edited.set_place(closed.place, closed=True)
     edited.set_place(moved.place, lat=busy.lat, lon=busy.lon + 0.002)
+    for private in [place for place in edited.place_ids if not edited.may_see(place)][:20]:
+        edited.set_place(private, public=True)
     edited.forget(users[-1])
     return fitted._dataset.view, edited._dataset.view, busy
 

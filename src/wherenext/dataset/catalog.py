@@ -161,10 +161,7 @@ class Catalog:
         """Derive from the facts what the models see."""
         facts, sites, names = self.facts[rows], self.sites[rows], self.names[rows]
         points = unit_vectors(facts["lat"], facts["lon"])
-        if len(facts) != 1:
-            self.spatial_index = None
-        elif self.spatial_index is not None and not np.array_equal(points, sites["point"], equal_nan=True):
-            self.spatial_index.unindex(rows.start or 0)
+        indexed = _as_indexed(sites) if len(facts) == 1 else None
         sites["point"], sites["km"], sites["cell"] = points, in_km(points), cell_of(facts["lat"], facts["lon"])
         sites["category"], sites["closed"] = facts["category"], facts["closed"]
 
@@ -185,6 +182,10 @@ class Catalog:
             needed,
             np.where(is_called_a_venue, facts["category_since"], -NO_TIME),
         )
+        if indexed is None:
+            self.spatial_index = None
+        elif self.spatial_index is not None and indexed != _as_indexed(sites):
+            self.spatial_index.unindex(rows.start or 0)
 
     def _fit_into_order(self, index: int) -> bool:
         """Put one new place between its neighbours by id. False if no number is left between theirs."""
@@ -198,6 +199,11 @@ class Catalog:
         # Close to the lower one, since ids that arrive in order fall into the same gap again and again.
         order[index] = low + (high - low) / (16 if before and after else 2)
         return bool(low < order[index] < high)
+
+
+def _as_indexed(sites: Array) -> list[bytes]:
+    """What the spatial index was built from."""
+    return [sites[field].tobytes() for field in ("point", "min_visitors", "venue_from")]
 
 
 def blank_facts(count: int) -> Array:

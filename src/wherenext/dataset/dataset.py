@@ -11,7 +11,7 @@ from wherenext.dataset.catalog import LISTED, Catalog, Place, blank_facts
 from wherenext.dataset.events import EVENT, NO_TIME, NONE
 from wherenext.dataset.history import History, in_order, make_events
 from wherenext.dataset.lists import GrowingLists, distinct, group
-from wherenext.dataset.privacy import DEFAULT_DELAY_HOURS, which_visible
+from wherenext.dataset.privacy import DEFAULT_DELAY_HOURS, may_be_public, which_visible
 from wherenext.dataset.queries import blank_queries, complete
 from wherenext.dataset.spatial_index import SpatialIndex
 from wherenext.dataset.view import DatasetView
@@ -98,8 +98,7 @@ class Dataset:
     def view(self) -> DatasetView:
         history, catalog = self.history, self.catalog
         if catalog.spatial_index is None or catalog.spatial_index.needs_rebuild:
-            counts = history.visitor_counts(slice(len(catalog))), history.log.by_place.size[: len(catalog)]
-            catalog.spatial_index = SpatialIndex(catalog.sites["point"], *counts)
+            catalog.spatial_index = SpatialIndex(catalog.sites["point"], *self._counts_for_index(slice(len(catalog))))
         tree, delay = catalog.spatial_index.tree, round(self.others_delay_hours * HOUR)
         return DatasetView(history.log, catalog.sites, self._friends.lists, tree, delay, history.newest)
 
@@ -199,8 +198,7 @@ class Dataset:
         is_new = self.history.add(self._user_index(user), place, time, utc_offset, stay, wall_clock)
         self.catalog.facts["visited"][place] = True
         if self.catalog.spatial_index is not None:
-            counts = self.history.visitor_counts(place), self.history.log.by_place.size[place]
-            self.catalog.spatial_index.note_visit(place, *map(int, counts))
+            self.catalog.spatial_index.note_visit(place, *map(int, self._counts_for_index(place)))
         return is_new
 
     def report(self, place: int, point: Point | None, category: str | None, time: int, votes: int) -> None:
@@ -292,6 +290,11 @@ class Dataset:
 
     def _is_near(self, place: int, point: Point) -> bool:
         return km_between(self.catalog.sites["point"][place], unit_vectors(*point)) < _SAME_POINT_KM
+
+    def _counts_for_index(self, places: int | slice) -> tuple[Any, Any]:
+        """Visitors, and check-ins or else NONE where no stranger can be offered the place."""
+        visitors, checkins = self.history.visitor_counts(places), self.history.log.by_place.size[places]
+        return visitors, np.where(may_be_public(self.catalog.sites[places], visitors), checkins, NONE)
 
     def _reserve(self, user_count: int, place_count: int) -> None:
         self.history.reserve(user_count, place_count)

@@ -8,10 +8,10 @@ from typing import Any
 
 import numpy as np
 
-from wherenext.dataset.events import NONE, has_visited
+from wherenext.dataset.events import NO_TIME, NONE, has_visited
 from wherenext.dataset.place_states import latest_visit
 from wherenext.dataset.view import DatasetView
-from wherenext.jit import Array, inner_kernel, kernel
+from wherenext.jit import Array, inline_kernel, inner_kernel, kernel
 
 DEFAULT_DELAY_HOURS = 24
 UNKNOWN, VENUE, HOME = range(3)  # what a category says of a place. Of several, the highest counts.
@@ -69,12 +69,20 @@ def min_visitors(public: Array, kinds: Array, is_listed: Array, has_homes_name: 
     return np.select([applies for applies, _ in rules], [needed for _, needed in rules], VISITORS_OF_ANY_PLACE)
 
 
+@inline_kernel
+def may_be_public(site: Any, visitors: Any) -> Any:
+    """For one site or an array: False if a place with at most so many visitors is surely private."""
+    is_venue = site["venue_from"] != -NO_TIME
+    return (visitors >= site["min_visitors"]) | (is_venue & (visitors >= VISITORS_OF_A_VENUE))
+
+
 @inner_kernel
 def is_public(view: DatasetView, query: Any, place: int) -> bool:
     """As of the check-ins that count for everyone, so that a place's appearing gives no recent visit away."""
     site = view.sites[place]
     needed = site["min_visitors"]
-    latest = latest_visit(view.log, place, query) if ALWAYS < needed < NEVER else NONE
+    is_open_question = needed > ALWAYS and may_be_public(site, view.log.by_place.size[place])
+    latest = latest_visit(view.log, place, query) if is_open_question else NONE
     if latest == NONE:
         return needed == ALWAYS
     state = view.log.place_states[latest]

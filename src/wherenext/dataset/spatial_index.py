@@ -22,8 +22,8 @@ class Tree(NamedTuple):
     places: Array  # LEAF for each leaf, padded with NONE
     boxes: Array  # [node, 6]: the lowest and then the highest x, y and z of its places, in km
     most_visitors: Array  # an upper bound for each node, and after the nodes for each entry of `places`
-    most_checkins: Array  # the same for each node; NONE where it has no place
-    unindexed: Array  # places added or moved since the tree was built
+    most_checkins: Array  # the same for each node, of the places that may be public; NONE where it has none
+    unindexed: Array  # places added, moved or given another rule of privacy since the tree was built
 
 
 class SpatialIndex:

@@ -16,7 +16,7 @@ from wherenext.models.counts.search import NO_TARGETS, answer
 from wherenext.models.filters import Allowed
 from wherenext.models.settings import Settings
 from wherenext.models.top_k import Top
-from wherenext.parallel import map_blocks
+from wherenext.parallel import map_blocks, map_sorted
 
 _BLOCK = 512  # queries
 _PLACES_A_QUERY, _EVENTS_A_QUERY = (
@@ -55,16 +55,15 @@ class CountModel(Model):
         return top
 
     def ranks_and_top(self, view: DatasetView, examples: Examples, allowed: Allowed, k: int) -> tuple[Array, Top]:
-        order = np.argsort(examples.queries["crowd_until"], kind="stable")
-        ranks, top = np.empty(len(order), np.int32), Top.empty(len(order), k)
+        ranks, top = np.empty(len(examples.targets), np.int32), Top.empty(len(examples.targets), k)
 
-        def rank(block: slice) -> None:
-            rows, found = order[block], Top.empty(len(order[block]), k)
+        def rank(rows: Array) -> None:
+            found = Top.empty(len(rows), k)
             ranks[rows] = answer(view, allowed, self.rule, *examples.take(rows), found)
             top.places[rows], top.scores[rows] = found
 
         size = max(_BLOCK, len(view.sites) // _PLACES_A_QUERY, len(view.log.events) // _EVENTS_A_QUERY)
-        map_blocks(rank, len(order), size)
+        map_sorted(rank, examples.queries["crowd_until"], size)
         return ranks, top
 
 

@@ -24,10 +24,10 @@ from wherenext.dataset.view import DatasetView
 from wherenext.geo import km_or_farthest
 from wherenext.jit import Array, as_int, inline_kernel, inner_kernel
 from wherenext.models.filters import Allowed
-from wherenext.models.hash_table import EMPTY, empty_table, fill, probe
+from wherenext.models.hash_table import EMPTY, fill, probe
 
 POPULAR, FREQUENT, MARKOV, NEARBY = range(4)
-_TABULATED = 4096
+_TABULATED, _FIRST_TABLE = 4096, 64
 
 SPECIAL = np.dtype([("place", "i8"), ("checkins", "i8"), ("own", "f8"), ("score", "f8")])
 
@@ -85,17 +85,22 @@ def unshared_visit(log: Log, query: Any, event: int) -> int:
     return NONE if is_crowd_event(log, event, query) else event
 
 
-@inline_kernel
-def most_specials(view: DatasetView, allowed: Allowed, rule: Rule, query: Any) -> Any:
-    """For one query, or each of an array."""
-    own = view.log.by_user.size[query["user"]] * (query["user"] != NONE)
-    moves = view.log.by_place.size[query["place"]] * (rule.kind == MARKOV)
-    return 1 + own + moves + len(allowed.among) + len(view.tree.unindexed)
+def room_for_specials(view: DatasetView, allowed: Allowed, rule: Rule, queries: Array) -> Specials:
+    """Enough for any of the queries. Only the part that is used is ever touched."""
+    own = view.log.by_user.size[queries["user"]] * (queries["user"] != NONE)
+    moves = view.log.by_place.size[queries["place"]] * (rule.kind == MARKOV)
+    most = _FIRST_TABLE + int((own + moves).max(initial=0)) + len(allowed.among) + len(view.tree.unindexed)
+    table, numbers = np.empty((2, 8 * most), np.int64)
+    return Specials(table, numbers, np.empty(most, SPECIAL), np.zeros(2, np.int64))
 
 
-def room_for_specials(most: int) -> Specials:
-    table = empty_table(2 * most)
-    return Specials(table, np.empty(len(table), np.int32), np.empty(most, SPECIAL), np.zeros(2, np.int64))
+@inner_kernel
+def _resize_table(specials: Specials, length: int) -> None:
+    table, specials.used[1] = specials.table[:length], length
+    fill(table, EMPTY)
+    for row in range(specials.used[0]):
+        position = probe(table, specials.rows[row]["place"])
+        table[position], specials.numbers[position] = specials.rows[row]["place"], row
 
 
 @inline_kernel
@@ -107,6 +112,8 @@ def special_row(specials: Specials, place: int) -> int:
 
 @inner_kernel
 def _row_of(log: Log, query: Any, specials: Specials, place: int) -> int:
+    if 2 * specials.used[0] >= specials.used[1]:
+        _resize_table(specials, 4 * specials.used[1])
     position = probe(specials.table[: specials.used[1]], place)
     if specials.table[position] == EMPTY:
         specials.table[position], specials.numbers[position] = place, specials.used[0]
@@ -122,11 +129,8 @@ def list_specials(view: DatasetView, allowed: Allowed, rule: Rule, query: Any, s
 
     Returns what all of the query's scores are to be divided by.
     """
-    log, rows, length = view.log, specials.rows, 2
-    while length < 2 * most_specials(view, allowed, rule, query):
-        length *= 2
-    specials.used[0], specials.used[1] = 0, length
-    fill(specials.table[:length], EMPTY)
+    log, rows, specials.used[0] = view.log, specials.rows, 0
+    _resize_table(specials, _FIRST_TABLE)
     for places in allowed.among, view.tree.unindexed:
         for index in range(len(places)):
             _row_of(log, query, specials, as_int(places[index]))

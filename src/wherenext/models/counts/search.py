@@ -15,7 +15,6 @@ from wherenext.models.counts.scores import (
     Specials,
     distance_term,
     list_specials,
-    most_specials,
     plain_score,
     popularity_of,
     room_for_specials,
@@ -30,7 +29,7 @@ NO_TARGETS = np.zeros(0, np.int32)
 
 def answer(view: DatasetView, allowed: Allowed, rule: Rule, queries: Array, targets: Array, top: Top) -> Array:
     """Fill the empty `top`, and return the rank of each target. With targets, queries are in order of `crowd_until`."""
-    specials = room_for_specials(int(most_specials(view, allowed, rule, queries).max(initial=1)))
+    specials = room_for_specials(view, allowed, rule, queries)
     ranks, tally = np.empty(len(targets), np.int32), start_tally(view, queries[: len(targets)])
     _answer(view, allowed, rule, queries, specials, np.empty((64, 2)), top, tally, targets, ranks)
     return ranks

@@ -120,7 +120,7 @@ def _emit_reaching(context: Any, builder: Any, signature: Any, given: Any) -> An
     tile = context.make_array(signature.args[0])(context, builder, given[0])
     codes, shifts, belows = (cgutils.unpack_tuple(builder, each) for each in given[1:])
     codes = [context.make_array(signature.args[1].dtype)(context, builder, code) for code in codes]
-    i8, i16, i32 = (ir.VectorType(ir.IntType(bits), _TILE) for bits in (8, 16, 32))
+    i8, i32 = (ir.VectorType(ir.IntType(bits), _TILE) for bits in (8, 32))
 
     def pick(value: Any, lanes: Any) -> Any:
         return builder.shuffle_vector(value, value, ir.VectorType(i32.element, len(lanes))(list(lanes)))

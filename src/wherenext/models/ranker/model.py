@@ -22,7 +22,7 @@ from wherenext.models.ranker.settings import RankerSettings
 from wherenext.models.ranker.trails import MOST_FAMILIAR, Trails, read_trails
 from wherenext.models.ranker.training import TIMING, fit_networks
 from wherenext.models.top_k import MISS, Top, heap_push, heap_sort
-from wherenext.parallel import map_blocks, serial_blas
+from wherenext.parallel import map_sorted, serial_blas
 
 _NETWORKS = "familiar", "other", "timing"  # the two choices, and when
 _ROWS_A_BLOCK = 6000
@@ -96,32 +96,34 @@ class Ranker(Model):
     def top(self, view: DatasetView, queries: Array, allowed: Allowed, k: int) -> Top:
         top = Top.empty(len(queries), k)
 
-        def select(block: slice) -> None:
-            scored = self.score(view, queries[block], allowed, k)
-            self._select(view, queries[block], allowed, scored, Top(top.places[block], top.scores[block]))
+        def select(rows: Array) -> None:
+            asked = queries[rows]
+            top.places[rows], top.scores[rows] = self._select(
+                view, asked, allowed, self.score(view, asked, allowed, k), k
+            )
 
-        map_blocks(select, len(queries), self._block_size(allowed, k))
+        map_sorted(select, queries["cell"], self._block_size(allowed, k))  # Neighbours read the same places.
         return top
 
     def ranks_and_top(self, view: DatasetView, examples: Examples, allowed: Allowed, k: int) -> tuple[Array, Top]:
         """A target outside the candidates is a miss."""
         ranks, top = np.full(len(examples.targets), MISS, np.int32), Top.empty(len(examples.targets), k)
 
-        def rank(block: slice) -> None:
-            queries, targets = examples.take(block)
+        def rank(rows: Array) -> None:
+            (queries, targets), found = examples.take(rows), ranks[rows]
             scored, unlisted = self.score(view, queries, allowed, max(k, _RANKED)), int(self.weights["unlisted"][0])
-            _rank(view, allowed, queries, scored.candidates, scored.chances, unlisted, targets, ranks[block])
+            _rank(view, allowed, queries, scored.candidates, scored.chances, unlisted, targets, found)
+            ranks[rows] = found
             if k:
-                self._select(view, queries, allowed, scored, Top(top.places[block], top.scores[block]))
+                top.places[rows], top.scores[rows] = self._select(view, queries, allowed, scored, k)
 
-        map_blocks(rank, len(ranks), self._block_size(allowed, max(k, _RANKED)))
+        map_sorted(rank, examples.queries["cell"], self._block_size(allowed, max(k, _RANKED)))
         return ranks, top
 
     def explained_top(self, view: DatasetView, queries: Array, allowed: Allowed, k: int) -> tuple[Top, Explainer]:
-        top = Top.empty(1, k)
         with serial_blas():
             scored = self.score(view, queries, allowed, k)
-        self._select(view, queries, allowed, scored, top)
+        top = self._select(view, queries, allowed, scored, k)
         choices = list(zip(scored.candidates, scored.inputs, self.networks, strict=False))
         return top, partial(explain, view, queries, scored.trails, choices)
 
@@ -139,8 +141,10 @@ class Ranker(Model):
             softmax(scores, candidates.starts, candidates.usual_ends)
         return Scored(trails, (familiar, others), inputs, chances)
 
-    def _select(self, view: DatasetView, queries: Array, allowed: Allowed, scored: Scored, top: Top) -> None:
+    def _select(self, view: DatasetView, queries: Array, allowed: Allowed, scored: Scored, k: int) -> Top:
+        top = Top.empty(len(queries), k)
         _select(view, allowed, queries, scored.candidates, scored.chances, int(self.weights["unlisted"][0]), top)
+        return top
 
     def _block_size(self, allowed: Allowed, k: int) -> int:
         return max(1, _ROWS_A_BLOCK // (MOST_FAMILIAR + self.settings.others + most_extras(allowed, k)))

@@ -14,7 +14,7 @@ from wherenext.dataset.privacy import is_public
 from wherenext.dataset.spatial_index import LEAF, NOWHERE_KM
 from wherenext.dataset.view import DatasetView
 from wherenext.jit import Array, Real, as_int, inline_kernel, inner_kernel
-from wherenext.models.filters import Allowed, is_allowed, is_beyond_reach
+from wherenext.models.filters import NEW, Allowed, is_allowed, is_beyond_reach
 from wherenext.models.hash_table import EMPTY, probe
 from wherenext.models.simd import maximum, summed
 from wherenext.models.top_k import heap_push
@@ -98,6 +98,8 @@ def search(
         node, most = as_int(stack[depth, 0]), stack[depth, 1]
         if most < 0 or (node and most * _most_popularity(tree.most_visitors[node]) < scores[0]):
             continue
+        if node and tree.most_checkins[node] == NONE and (allowed.only == NEW or not gravity.filtered):
+            continue  # All of its places are private.
         if node and gravity.filtered and is_beyond_reach(tree, allowed, query, node):
             continue
         if 0 < node < nodes // 2:
