@@ -21,6 +21,7 @@ from wherenext.models.ranker.rows import FAMILIAR, OTHER, Candidates
 from wherenext.models.ranker.settings import RankerSettings
 from wherenext.models.ranker.trails import MOST_FAMILIAR, Trails, read_trails
 from wherenext.models.ranker.training import TIMING, fit_networks
+from wherenext.models.ranker.travel import add_travel_prior
 from wherenext.models.top_k import MISS, Top, heap_push, heap_sort
 from wherenext.parallel import map_sorted, serial_blas
 
@@ -137,7 +138,8 @@ class Ranker(Model):
         values = build_features(view, queries, trails, surroundings, self.topics, familiar, others)
         inputs = tuple(logarithms(part, FLOORS) for part in values)
         chances = tuple(network.forward(part)[0] for network, part in zip(self.networks, inputs, strict=False))
-        for scores, candidates in zip(chances, (familiar, others), strict=True):
+        for scores, part, candidates in zip(chances, values, (familiar, others), strict=True):
+            add_travel_prior(part, scores)
             softmax(scores, candidates.starts, candidates.usual_ends)
         return Scored(trails, (familiar, others), inputs, chances)
 

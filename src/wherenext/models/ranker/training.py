@@ -21,6 +21,7 @@ from wherenext.models.ranker.optimiser import Schedule, TrainingRows, train_netw
 from wherenext.models.ranker.rows import FAMILIAR, OTHER, Candidates
 from wherenext.models.ranker.settings import RankerSettings
 from wherenext.models.ranker.trails import read_trails
+from wherenext.models.ranker.travel import add_travel_prior
 from wherenext.parallel import map_blocks
 from wherenext.resources import free_memory, require_memory
 from wherenext.week import DAY
@@ -120,6 +121,8 @@ def training_rows(settings: RankerSettings, task: Task, count: int, by_fold: lis
             for choice, candidates in enumerate((familiar, others))
         ]
         values = build_features(view, queries, trails, surroundings, by_fold[fold], drawn[0][0], drawn[1][0])
+        for part, (_, offsets, *_) in zip(values, drawn, strict=True):
+            add_travel_prior(part, offsets)
         return [
             TrainingRows.of(logarithms(part, c.FLOORS), *rest) for part, (_, *rest) in zip(values, drawn, strict=True)
         ]

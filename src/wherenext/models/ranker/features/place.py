@@ -13,6 +13,7 @@ from wherenext.models.ranker.decay import fade
 from wherenext.models.ranker.rows import BASE, HERE, PREVIOUS
 from wherenext.models.ranker.search import OWN_WEIGHT, WEIGHT, X, Y, Z, pull_at
 from wherenext.models.ranker.trails import gap_of
+from wherenext.models.ranker.travel import JOURNEY_KM
 from wherenext.week import DAY, HOUR
 
 _NEVER_DAYS = 1000
@@ -32,8 +33,9 @@ def describe_position(query: Any, anchors: Array, place: int, point: Array, row:
     km = 0.0 if km == FARTHEST_KM and place == query["place"] else km
     travel = max(gap_of(query) - max(query["stay"], 0), 0)
     row[c.KM], row[c.SPEED] = km, km * HOUR / (travel + 120) * query["timed"]
-    row[c.KM_FROM_PREVIOUS] = km_from(anchors, PREVIOUS, x, y, z) if anchors[WEIGHT, PREVIOUS] else km
-    row[c.KM_FROM_BASE] = km_from(anchors, BASE, x, y, z) if anchors[WEIGHT, BASE] else km
+    for column, anchor in (c.KM_FROM_PREVIOUS, PREVIOUS), (c.KM_FROM_BASE, BASE):
+        other = km_from(anchors, anchor, x, y, z) if anchors[WEIGHT, anchor] else km
+        row[column] = km if km < JOURNEY_KM < other < FARTHEST_KM else other  # Abroad, home says nothing of a place.
     weights, xs, ys, zs = anchors[OWN_WEIGHT], anchors[X], anchors[Y], anchors[Z]
     row[c.OWN_BLOCK] = pull_at(weights, 25, xs, ys, zs, x, y, z, 1)
     row[c.OWN_DISTRICT] = pull_at(weights, 0.5, xs, ys, zs, x, y, z, 1)
