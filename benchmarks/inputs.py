@@ -27,6 +27,12 @@ def hundred(folder: Path) -> Input:
     return Input(folder / "checkins.csv", {})
 
 
+def for_compiling(folder: Path) -> Input:
+    """Large enough to reach every kernel, so that no later input pays for compiling one."""
+    wn.simulate_city(60, 1500, 6000).frame.write_csv(folder / "compiling.csv")
+    return Input(folder / "compiling.csv", {})
+
+
 def new_york(data_dir: Path) -> Input:
     return Input(data_dir / "foursquare-nyc/checkins.csv.gz", {})
 

@@ -25,7 +25,7 @@ BATCH = 10_000  # queries or check-ins
 
 def run(data_dir: Path) -> list[dict[str, Any]]:
     makers: dict[str, Callable[[Path], Input]] = {
-        "compiling": inputs.hundred,
+        "compiling": inputs.for_compiling,
         "100 check-ins": inputs.hundred,
         "New York": lambda _: inputs.new_york(data_dir),
         "Long trails": inputs.long_trails,

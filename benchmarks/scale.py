@@ -12,7 +12,7 @@ import numpy as np
 import polars as pl
 
 import wherenext as wn
-from benchmarks.inputs import Input, gowalla_sized, hundred, new_york
+from benchmarks.inputs import Input, for_compiling, gowalla_sized, new_york
 from benchmarks.timing import apart, milliseconds
 
 Row = dict[str, Any]
@@ -24,7 +24,7 @@ def run(data_dir: Path, models: tuple[str, ...] = MODELS) -> list[Row]:
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
         inputs = {
-            "compiling": hundred(folder),
+            "compiling": for_compiling(folder),
             "New York": new_york(data_dir),
             "Gowalla's size": apart(gowalla_sized, folder),
         }

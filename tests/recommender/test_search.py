@@ -3,6 +3,7 @@
 from collections import Counter
 
 import numpy as np
+import polars as pl
 import pytest
 
 import wherenext as wn
@@ -49,3 +50,19 @@ def test_points_are_the_busiest_public_ones_within_100_km(model, cities, k):
     near = [place for place in seen_by(model, None) if km(place, (busiest.lat, busiest.lon)) < 100]
     expected = [[place.lat, place.lon] for place in sorted(near, key=lambda place: -visits[place.place])[:k]]
     assert model.public_points(k, (busiest.lat, busiest.lon)).tolist() == expected
+
+
+@pytest.mark.parametrize("name", ["Joe's Café", "Joe\u2019s Cafe", "JOES CAFE", "Joe\u00b4s Café"])
+def test_apostrophes_do_not_matter_and_a_number_is_an_id(name):
+    model = wn.fit(pl.DataFrame({"user": 12, "place": [7, 8], "time": [1_700_000_000, 1_700_009_000]}), "popular")
+    model.set_place(7, name=name, public=True)
+    for text in "joe's", "joe\u2019s cafe", "joes", 7:
+        assert [place.place for place in model.search_places(text)] == ["7"]
+    assert model.search_users(1) == {"12": 2}
+    with pytest.raises(wn.InputError, match="None"):
+        model.search_places(None)
+
+
+def test_a_batch_names_the_query_that_has_no_point_to_measure_from(model):
+    with pytest.raises(wn.InputError, match="Query 1: within_km"):
+        model.recommend_many(pl.DataFrame({"user": [model.users[0], "nobody"]}), within_km=2)

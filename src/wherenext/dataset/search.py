@@ -16,6 +16,7 @@ from wherenext.jit import Array, kernel
 
 _AROUND_KM = 100
 _CODE = re.compile(r"[0-9a-fA-F-]+")
+_APOSTROPHES = re.compile("[\u2018\u2019\u02bc\u00b4]")
 _FEW_PLACES = 1000  # So many are sorted at once, rather than in bands.
 _BAND_KM = 0.5, 2, 8, 32, 250
 _BAND_CHECKINS = 256, 32, 8, 2
@@ -99,7 +100,9 @@ def matching(dataset: Dataset, bands: Iterable[Array], text: str) -> Iterator[in
 
 
 def _plain(text: str) -> str:
-    """Without case or accents, so that "cafe" finds "Café"."""
+    """Without case, accents or apostrophes, so that "joes cafe" finds "Joe's Café"."""
+    text = text.replace("'", "")
     if text.isascii():
         return text.lower()
-    return "".join(sign for sign in unicodedata.normalize("NFKD", text.casefold()) if not unicodedata.combining(sign))
+    signs = unicodedata.normalize("NFKD", _APOSTROPHES.sub("", text).casefold())
+    return "".join(sign for sign in signs if not unicodedata.combining(sign))

@@ -33,6 +33,11 @@ def checked_seed(seed: Any) -> int:
     return int(seed)
 
 
+def checked_words(text: Any) -> str:
+    """What to search for. A number stands for the id that it spells."""
+    return text.strip() if isinstance(text, str) else as_id(text)
+
+
 def checked_point(point: Any) -> tuple[float, float]:
     try:
         lat, lon = map(float, point.split(",") if isinstance(point, str) else point)

@@ -28,7 +28,15 @@ from wherenext.models.ranker.timing import bin_chances
 from wherenext.models.registry import entry_of
 from wherenext.opening_times import checked_hours
 from wherenext.recommender.answers import Recommendation, answer_many, answer_one
-from wherenext.recommender.arguments import Filters, as_list, checked_k, checked_place, checked_point, make_allowed
+from wherenext.recommender.arguments import (
+    Filters,
+    as_list,
+    checked_k,
+    checked_place,
+    checked_point,
+    checked_words,
+    make_allowed,
+)
 from wherenext.recommender.checkin import Checker, Checkin, Id, Time, Visit, local_time, optional_label, optional_point
 from wherenext.recommender.model_file import Contents, write_model
 from wherenext.recommender.questions import Question, make_queries
@@ -426,7 +434,7 @@ class Recommender:
             return self.place(place)
 
     def search_places(
-        self, text: str = "", k: int = 10, *, near: Point | None = None, user: Id | None = None
+        self, text: Id = "", k: int = 10, *, near: Point | None = None, user: Id | None = None
     ) -> list[Place]:
         """Find places that are not private.
 
@@ -442,10 +450,10 @@ class Recommender:
         Example:
             >>> model.search_places("coffee", near=(40.73, -73.99))
         """
-        k, point = checked_k(k), None if near is None else checked_point(near)
+        text, k, point = checked_words(text), checked_k(k), None if near is None else checked_point(near)
         with self._lock:
             dataset, viewer = self._dataset, NONE if user is None else self._user_index(user)
-            index = dataset.catalog.index.get(text.strip())
+            index = dataset.catalog.index.get(text)
             exact = [] if index is None or not dataset.visible([index], viewer)[0] else [index]
         bands = busiest_first(dataset, viewer) if point is None else nearest_first(dataset, viewer, point)
         others = (place for place in matching(dataset, self._locked(bands), text) if place not in exact)
@@ -553,9 +561,9 @@ class Recommender:
         with self._lock:
             return list(self._dataset.users)
 
-    def search_users(self, prefix: str = "", k: int = 10) -> dict[str, int]:
+    def search_users(self, prefix: Id = "", k: int = 10) -> dict[str, int]:
         """Users whose id starts so, with their numbers of check-ins: an exact match first, then the busiest."""
-        k, prefix = checked_k(k), prefix.strip()
+        k, prefix = checked_k(k), checked_words(prefix)
         with self._lock:
             ids, counts = self._dataset.user_ids, self._dataset.history.log.by_user.size
             indices = np.array([index for user, index in self._dataset.users.items() if user.startswith(prefix)], int)
@@ -619,7 +627,8 @@ class Recommender:
 
         with self._lock:
             queries, catalog = self._queries(questions, filters.includes_at, first), self._dataset.catalog
-            answers = answer_many(self._model, self._dataset, queries, self._allowed(filters, queries), filters, k)
+            allowed = self._allowed(filters, queries, first)
+            answers = answer_many(self._model, self._dataset, queries, allowed, filters, k)
             users = [question.user for question in questions]
             return answer_frame(catalog, users, first, *answers, self._model.gives_probabilities)
 
@@ -631,14 +640,16 @@ class Recommender:
     def _queries(self, questions: list[Question], include_at: bool | None = None, first: int | None = None) -> Array:
         return make_queries(self._dataset, questions, len(questions), include_at, self._model.context_km, first)
 
-    def _allowed(self, filters: Filters, queries: Array) -> Allowed:
+    def _allowed(self, filters: Filters, queries: Array, first: int | None = None) -> Allowed:
         def visible(places: Array) -> Array:
             """A batch is the operator's own, and sees every category."""
             return self._dataset.visible(places, int(queries["user"][0])) if len(queries) == 1 else places >= 0
 
         allowed = make_allowed(self._dataset.catalog, filters, self.default_only, self._model.regional, visible)
         if allowed.within_km < math.inf and allowed.centre_cell == NO_CELL and (queries["cell"] == NO_CELL).any():
-            raise InputError("within_km needs a point to measure from: give near, or an at that has coordinates.")
+            problem = "within_km needs a point to measure from: give near, or an at that has coordinates."
+            number = int(np.argmax(queries["cell"] == NO_CELL))
+            raise InputError(problem if first is None else f"Query {first + number}: {problem}")
         return allowed
 
     def _is_located(self, user: Id, at: Any) -> bool:

@@ -27,7 +27,7 @@ from wherenext.io.queries import read_queries
 from wherenext.jit import Array
 from wherenext.models.base import Model
 from wherenext.models.registry import DEFAULT_MODEL
-from wherenext.recommender.arguments import Filters, checked_k, checked_place, checked_point
+from wherenext.recommender.arguments import Filters, checked_k, checked_place, checked_point, checked_words
 from wherenext.recommender.checkin import Checker, Checkin, Id, Time, optional_point
 from wherenext.recommender.frames import questions_of
 from wherenext.recommender.questions import Question
@@ -201,11 +201,11 @@ class RegionalRecommender(Recommender):
             return self.place(place)
 
     def search_places(
-        self, text: str = "", k: int = 10, *, near: Point | None = None, user: Id | None = None
+        self, text: Id = "", k: int = 10, *, near: Point | None = None, user: Id | None = None
     ) -> list[Place]:
         """Words are sought in the region of `near`, or else the user's or the largest. Ids are found anywhere."""
         with self._lock:
-            filters, exact = Filters.of(near=near), text.strip()
+            filters, exact = Filters.of(near=near), checked_words(text)
             (share,) = self._shares([Question("\0nobody" if user is None else as_id(user))], filters)
             found = self._folder.open(share.region).search_places(text, k, near=near, user=user)
             if self._folder.holding(PLACE, [exact])[0] not in ([], [share.region]) and self.may_see(exact, user):
@@ -260,10 +260,10 @@ class RegionalRecommender(Recommender):
     def people(self) -> list[str]:
         return self._ids(PERSON)["id"].unique(maintain_order=True).to_list()
 
-    def search_users(self, prefix: str = "", k: int = 10) -> dict[str, int]:
-        k, user = checked_k(k), pl.col("id")
-        counts = self._ids(USER).filter(user.str.starts_with(prefix.strip())).group_by("id").sum()
-        return dict(counts.sort(user != prefix.strip(), -pl.col("checkins"), user).head(k).iter_rows())
+    def search_users(self, prefix: Id = "", k: int = 10) -> dict[str, int]:
+        k, prefix, user = checked_k(k), checked_words(prefix), pl.col("id")
+        counts = self._ids(USER).filter(user.str.starts_with(prefix)).group_by("id").sum()
+        return dict(counts.sort(user != prefix, -pl.col("checkins"), user).head(k).iter_rows())
 
     def find_checkin(self, user: Id, place: Id, time: Time) -> int | None:
         with self._lock:
