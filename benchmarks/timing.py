@@ -12,13 +12,17 @@ from typing import Any
 
 
 def milliseconds(call: Callable[[int], Any], budget: float = 1.0, most: int = 1000) -> float:
-    """The median of as many calls as fit in the budget, after one to warm up unless that spent it thrice."""
-    times, started = list[float](), perf_counter()
-    while len(times) < most and perf_counter() - started < (budget if len(times) > 2 else 3 * budget):
-        before = perf_counter()
-        call(len(times))
-        times.append(perf_counter() - before)
-    return 1000 * statistics.median(times[1:] or times)
+    """The median of as many calls as fit in the budget, after one to warm up unless that took over five seconds."""
+
+    def seconds(turn: int) -> float:
+        started = perf_counter()
+        call(turn)
+        return perf_counter() - started
+
+    first, times = seconds(0), list[float]()
+    while first < 5 and len(times) + 1 < most and sum(times) < budget:
+        times.append(seconds(len(times) + 1))
+    return 1000 * statistics.median(times or [first])
 
 
 def command(*arguments: object, **environment: str) -> float:

@@ -17,6 +17,7 @@ from wherenext.models.filters import Allowed
 from wherenext.models.settings import Settings
 from wherenext.models.top_k import Top
 from wherenext.parallel import map_blocks, map_sorted
+from wherenext.resources import thread_count
 
 _BLOCK = 512  # queries
 _PLACES_A_QUERY, _EVENTS_A_QUERY = (
@@ -62,7 +63,8 @@ class CountModel(Model):
             ranks[rows] = answer(view, allowed, self.rule, *examples.take(rows), found)
             top.places[rows], top.scores[rows] = found
 
-        size = max(_BLOCK, len(view.sites) // _PLACES_A_QUERY, len(view.log.events) // _EVENTS_A_QUERY)
+        size = max(len(view.sites) // _PLACES_A_QUERY, len(view.log.events) // _EVENTS_A_QUERY)
+        size = max(_BLOCK, min(size, len(ranks) // thread_count() + 1))  # The results are exact however they are cut.
         map_sorted(rank, examples.queries["crowd_until"], size)
         return ranks, top
 
