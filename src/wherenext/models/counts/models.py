@@ -20,10 +20,8 @@ from wherenext.parallel import map_blocks, map_sorted
 from wherenext.resources import thread_count
 
 _BLOCK = 512  # queries
-_PLACES_A_QUERY, _EVENTS_A_QUERY = (
-    64,
-    256,
-)  # A block of a replay first reads them all, so more make it longer.
+# A block of a replay first reads every place and event, so more of those make it longer.
+_PLACES_A_QUERY, _EVENTS_A_QUERY = 64, 256
 
 
 class CountModel(Model):

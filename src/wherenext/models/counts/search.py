@@ -20,7 +20,7 @@ from wherenext.models.counts.scores import (
     room_for_specials,
     special_row,
 )
-from wherenext.models.counts.tally import Tally, advance, start_tally
+from wherenext.models.counts.tally import NO_TALLY, Tally, advance, start_tally
 from wherenext.models.filters import REVISIT, Allowed, is_allowed, is_beyond_reach, passes_filters
 from wherenext.models.top_k import MISS, Top, heap_push, heap_sort
 
@@ -30,7 +30,7 @@ NO_TARGETS = np.zeros(0, np.int32)
 def answer(view: DatasetView, allowed: Allowed, rule: Rule, queries: Array, targets: Array, top: Top) -> Array:
     """Fill the empty `top`, and return the rank of each target. With targets, queries are in order of `crowd_until`."""
     specials = room_for_specials(view, allowed, rule, queries)
-    ranks, tally = np.empty(len(targets), np.int32), start_tally(view, queries[: len(targets)])
+    ranks, tally = np.empty(len(targets), np.int32), start_tally(view, queries) if len(targets) else NO_TALLY
     _answer(view, allowed, rule, queries, specials, np.empty((64, 2)), top, tally, targets, ranks)
     return ranks
 

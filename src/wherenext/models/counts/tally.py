@@ -19,16 +19,21 @@ class Tally(NamedTuple):
     done: Array  # one number: the changes made
 
 
+# For queries with no targets to rank. It has the types of a real one, so that the kernel is compiled once.
+NO_TALLY = Tally(*(np.zeros(0, np.int32 if field == "levels" else np.int64) for field in Tally._fields))
+
+
 def start_tally(view: DatasetView, queries: Array) -> Tally:
     """For queries in order of `crowd_until`. Its first changes, due at once, are those of every place."""
-    events, count, moments = view.log.events, len(view.sites) if len(queries) else 0, queries["crowd_until"]
-    times, places = [moments[:1].repeat(count)], [np.arange(count)]
-    for when, where in ((events["time"], events["place"]), (view.sites["venue_from"], places[0])) if count else ():
+    events, count, moments = view.log.events, len(view.sites), queries["crowd_until"]
+    times, places = [np.full(count, moments[0])], [np.arange(count)]
+    for when, where in (events["time"], events["place"]), (view.sites["venue_from"], places[0]):
         rows = np.flatnonzero((when > moments[0]) & (when <= moments[-1]))
-        times, places = [*times, when[rows]], [*places, where[rows]]
+        times.append(when[rows])
+        places.append(where[rows])
     order = np.argsort(due := np.concatenate(times), kind="stable")
     above = np.zeros(view.log.by_place.size[:count].max(initial=0) + 1, np.int64)
-    indexed = view.tree.places[: None if count else 0]
+    indexed = view.tree.places
     slots = np.arange(count) + len(indexed)
     slots[indexed[indexed != NONE]] = np.flatnonzero(indexed != NONE)
     levels = np.zeros(len(indexed) + count, np.int32)

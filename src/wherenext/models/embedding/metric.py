@@ -153,8 +153,10 @@ class MetricModel(EmbeddingModel):
         return np.hstack([2 * np.hstack(weighted), -shares, -own_length[:, None]])
 
     def _projected(self, points: Array, side: str) -> Array:
+        if not self.settings.projections:
+            return points
         with serial_blas():  # Its rounding would otherwise vary with the thread count.
-            return points @ self.weights[side].T if self.settings.projections else points
+            return points @ self.weights[side].T
 
 
 def _within_tau(settings: MetricSettings, queries: Array) -> Array:
